@@ -1,0 +1,23 @@
+"""Logging through structlog, which is imported only when there is something to say."""
+
+import logging
+from typing import Any
+
+
+def warning(message: str, **fields: object) -> None:
+    _logger().warning(message, **fields)
+
+
+def info(message: str, **fields: object) -> None:
+    _logger().info(message, **fields)
+
+
+def _logger() -> Any:
+    import structlog
+
+    if structlog.is_configured():
+        return structlog.get_logger("rollout_watch")
+    # Unconfigured structlog prints to stdout, which is not a library's to use.
+    return structlog.wrap_logger(
+        logging.getLogger("rollout_watch"), processors=[structlog.stdlib.render_to_log_kwargs]
+    )
