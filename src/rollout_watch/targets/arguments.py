@@ -1,0 +1,66 @@
+"""Targets as kubectl takes them on its command line."""
+
+from collections.abc import Sequence
+
+from rollout_watch.errors import InputError
+from rollout_watch.targets.selector import Selector
+from rollout_watch.targets.target import Target, check_name, check_type, without_repeats
+
+_MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
+
+
+def parse_arguments(words: Sequence[str], *, selector: str | None, select_all: bool) -> list[Target]:
+    """Read `TYPE/NAME...`, `TYPE[,TYPE...] NAME...`, or `TYPE[,TYPE...]` with a selector or --all."""
+    if selector is not None and select_all:
+        raise InputError("give either a selector (-l) or --all, not both")
+    if not words:
+        raise InputError("no targets: give TYPE/NAME, TYPE -l SELECTOR, TYPE --all or -f FILE")
+    if any("/" in word for word in words):
+        named = [_from_pair(word) for word in words]
+    else:
+        types, names = _types_and_names(words)
+        if not names:
+            return _selections(types, selector, select_all)
+        named = [Target(type_, check_name(name)) for name in names for type_ in types]
+    if selector is not None or select_all:
+        option = "--all" if select_all else "a selector (-l)"
+        raise InputError(
+            f"a name ({named[0].name!r}) cannot be combined with {option}; several types are "
+            "joined with commas, as in deploy,sts"
+        )
+    return without_repeats(named)
+
+
+def _from_pair(word: str) -> Target:
+    type_, slash, name = word.partition("/")
+    if not slash:
+        raise InputError(f"{word!r} has no type: once one target is written TYPE/NAME, all must be")
+    if "," in type_:
+        raise InputError(f"{word!r}: TYPE/NAME takes one type; for several write TYPE,TYPE NAME")
+    try:
+        return Target(check_type(type_), check_name(name))
+    except InputError as error:
+        raise InputError(f"{word!r} is not TYPE/NAME: {error}{_file_advice(word)}") from None
+
+
+def _types_and_names(words: Sequence[str]) -> tuple[list[str], Sequence[str]]:
+    # "deploy, sts" reaches us as two words.
+    count = 1
+    while count < len(words) and words[count - 1].endswith(","):
+        count += 1
+    return [check_type(type_) for type_ in "".join(words[:count]).split(",")], words[count:]
+
+
+def _selections(types: list[str], selector: str | None, select_all: bool) -> list[Target]:
+    if selector is None and not select_all:
+        given = ",".join(types)
+        raise InputError(
+            f"{given!r} names no object: add a name ({types[0]}/NAME), -l SELECTOR or --all"
+            + _file_advice(given)
+        )
+    parsed = None if selector is None else Selector.parse(selector)
+    return without_repeats([Target(type_, selector=parsed) for type_ in types])
+
+
+def _file_advice(word: str) -> str:
+    return "; to read a file, put -f before it" if word.endswith(_MANIFEST_ENDINGS) else ""

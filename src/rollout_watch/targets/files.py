@@ -1,0 +1,84 @@
+"""The texts behind -f: files, directories, patterns and standard input."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from rollout_watch.errors import InputError
+from rollout_watch.targets.text import decode
+
+MAX_BYTES = 256 * 2**20
+STDIN = "standard input"
+_ENDINGS = (".yaml", ".yml", ".json")
+
+
+def read_texts(paths: Sequence[str], *, recursive: bool) -> Iterator[tuple[str, str]]:
+    """Yield each source's name and text."""
+    if list(paths).count("-") > 1:
+        raise InputError("standard input (-f -) can be read only once")
+    for given in paths:
+        try:
+            if given == "-":
+                yield STDIN, _read_stdin()
+                continue
+            for path in _files(given, recursive):
+                with path.open("rb") as file:
+                    yield str(path), _read(file, str(path))
+        except OSError as error:
+            place = STDIN if given == "-" else error.filename or given
+            raise InputError(f"cannot read {place}: {error.strerror or error}") from None
+
+
+def _read_stdin() -> str:
+    if sys.stdin is None:
+        raise InputError(f"cannot read {STDIN}: it is closed")
+    return _read(sys.stdin.buffer, STDIN)
+
+
+def _read(file: BinaryIO, place: str) -> str:
+    data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{place}: larger than the limit of {MAX_BYTES // 2**20} MiB")
+    return decode(data, place)
+
+
+def _files(given: str, recursive: bool) -> list[Path]:
+    if re.match(r"[A-Za-z][A-Za-z0-9+]+://", given):
+        # The URL is not repeated: it may hold a token.
+        raise InputError(
+            "-f does not fetch URLs; pipe the manifest in: curl -fsSL URL | rollout-watch ... -f -"
+        )
+    if not given or "\0" in given:
+        raise InputError(f"-f needs a file, a directory or -, not {given!r}")
+    path = Path(given)
+    if path.is_dir():
+        found = list(_walk(path, recursive))
+        if not found:
+            advice = "" if recursive else " (-R looks in subdirectories)"
+            raise InputError(f"{given}: no .yaml, .yml or .json file in this directory{advice}")
+        return found
+    if path.exists():
+        return [path]
+    # kubectl also takes a list with commas, and expands patterns itself.
+    if "," in given:
+        return [file for part in given.split(",") for file in _files(part, recursive)]
+    import glob
+
+    matches = [Path(match) for match in sorted(glob.glob(given, include_hidden=True))]  # noqa: PTH207
+    files = [file for match in matches for file in (_walk(match, recursive) if match.is_dir() else [match])]
+    return files or [path]
+
+
+def _walk(directory: Path, recursive: bool) -> Iterator[Path]:
+    for path in sorted(directory.iterdir()):
+        if path.is_dir():
+            if recursive and not path.is_symlink():
+                yield from _walk(path, recursive)
+        elif path.name.endswith(_ENDINGS):
+            yield path
+
+
+def describe(paths: Sequence[str]) -> str:
+    return ", ".join(STDIN if path == "-" else path for path in paths) or "the input"

@@ -1,0 +1,48 @@
+"""Whole objects from files, to be judged without a cluster."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from rollout_watch.errors import InputError
+from rollout_watch.model import Json
+from rollout_watch.targets.documents import open_lists, read_documents
+from rollout_watch.targets.files import describe, read_texts
+from rollout_watch.targets.name_lines import has_name_lines
+
+_CHANGES = ("ADDED", "MODIFIED", "DELETED")
+_NOT_CHANGES = ("BOOKMARK", "ERROR")
+
+
+class Document(Struct, frozen=True):
+    """A saved object. It is `deleted` if it came in a recorded DELETED watch event."""
+
+    object: Json
+    deleted: bool
+    origin: str
+
+
+def read_objects(paths: Sequence[str], *, recursive: bool) -> list[Document]:
+    """Every object in order, repeats included. Nothing but a kind is required of it."""
+    documents: list[Document] = []
+    for place, text in read_texts(paths, recursive=recursive):
+        if has_name_lines(text):
+            raise InputError(f"{place}: these are names, not objects; save them with kubectl get -o yaml")
+        for document, origin in read_documents(text, place):
+            documents += _unwrap(document, origin)
+    if not documents:
+        raise InputError(f"no objects in {describe(paths)}")
+    return documents
+
+
+def _unwrap(document: Any, origin: str) -> Iterator[Document]:
+    deleted = False
+    if isinstance(document, dict) and document.get("kind") in (None, "WatchEvent"):
+        change = document.get("type")
+        if change in _NOT_CHANGES:
+            return
+        if change in _CHANGES:
+            document, deleted = document.get("object"), change == "DELETED"
+    for obj, place in open_lists(document, origin):
+        yield Document(obj, deleted, place)

@@ -1,0 +1,196 @@
+"""YAML to JSON values as kubectl converts it, built from the parser's events.
+
+PyYAML's own loader overflows the C stack on deep nesting, has no bound on aliases, and spends most of
+its time on parts that a target does not need.
+"""
+
+import base64
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import yaml
+from yaml import (
+    AliasEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+    SequenceStartEvent,
+    StreamEndEvent,
+)
+
+from rollout_watch.errors import InputError
+from rollout_watch.targets.yaml_scalars import as_key, resolve
+
+MAX_DEPTH = 200
+MAX_ALIASED_VALUES = 1_000_000
+
+# The keys to build, in a mapping or in each mapping of a sequence. None builds everything.
+Wanted: TypeAlias = "Mapping[str, Wanted] | None"
+
+_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_TAG = "tag:yaml.org,2002:"
+_RESOLVED_TAGS = {f"{_TAG}{name}" for name in ("null", "bool", "int", "float")}
+
+
+class _Anchor(NamedTuple):
+    value: Any
+    size: int
+    height: int
+
+
+class _Refusal(Exception):
+    def __init__(self, problem: str, event: Any) -> None:
+        self.problem = problem
+        self.problem_mark = event.start_mark
+
+
+def read_yaml(text: str, place: str, wanted: Wanted) -> Iterator[Any]:
+    """Yield each document, None for an empty one. Errors never quote the text, which may be a Secret."""
+    # Files that were joined with cat keep their byte order marks.
+    text = text.replace("\n\ufeff", "\n")
+    number = 1
+    try:
+        for document in _Builder(text).documents(wanted):
+            yield document
+            number += 1
+    except (yaml.MarkedYAMLError, _Refusal) as error:
+        raise InputError(f"{place}, document {number}, {_explain(error, text)}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, max(0, text.find(chr(max(0, int(error.character)))))) + 1
+        raise InputError(f"{place}, line {line}: YAML does not allow control characters") from None
+
+
+def _explain(error: Any, text: str) -> str:
+    line = error.problem_mark.line
+    if isinstance(error, _Refusal):
+        return f"line {line + 1}: {error.problem}"
+    message = f"line {line + 1}: broken YAML: {error.problem}"
+    if error.context and error.context_mark and error.context_mark.line != line:
+        message += f" {error.context} that starts on line {error.context_mark.line + 1}"
+    source = "".join(text.split("\n", line + 1)[line : line + 1])
+    if "{{" in source:
+        return f"{message}; if this is a template, render it first"
+    if source.lstrip(" ").startswith("\t"):
+        return f"{message}; indent with spaces, not tabs"
+    return message
+
+
+class _Builder:
+    def __init__(self, text: str) -> None:
+        self._next: Any = _Parser(text).get_event
+        self._anchors: dict[str, _Anchor] = {}
+        self._built = 0
+        self._aliased = 0
+        self._deepest = 0
+
+    def documents(self, wanted: Wanted) -> Iterator[Any]:
+        self._next()
+        while type(self._next()) is not StreamEndEvent:
+            self._anchors.clear()
+            document = self._node(self._next(), wanted, 0)
+            self._next()
+            yield document
+
+    def _node(self, event: Any, wanted: Wanted, depth: int) -> Any:
+        if event.anchor is None:
+            return self._value(event, wanted, depth)
+        if type(event) is AliasEvent:
+            return self._alias(event, depth)
+        # Any part of an anchored value may be needed where its alias stands, so it is built whole.
+        self._anchors.pop(event.anchor, None)
+        before, deepest, self._deepest = self._built + self._aliased, self._deepest, depth
+        value = self._value(event, None, depth)
+        size = self._built + self._aliased - before
+        self._anchors[event.anchor] = _Anchor(value, size, self._deepest - depth)
+        self._deepest = max(self._deepest, deepest)
+        return value
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        anchor = self._anchors.get(event.anchor)
+        if anchor is None:
+            raise _Refusal("an alias (*) has no finished anchor (&) before it in this document", event)
+        self._aliased += anchor.size
+        if self._aliased > MAX_ALIASED_VALUES:
+            raise _Refusal(f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values", event)
+        self._reach(depth + anchor.height, event)
+        return anchor.value
+
+    def _reach(self, depth: int, event: Any) -> None:
+        if depth > MAX_DEPTH:
+            raise _Refusal(f"nested deeper than the limit of {MAX_DEPTH} levels", event)
+        if depth > self._deepest:
+            self._deepest = depth
+
+    def _value(self, event: Any, wanted: Wanted, depth: int) -> Any:
+        self._built += 1
+        if type(event) is ScalarEvent:
+            return _scalar(event)
+        depth += 1
+        self._reach(depth, event)
+        if type(event) is MappingStartEvent:
+            return self._mapping(wanted, depth)
+        items = []
+        while type(event := self._next()) is not SequenceEndEvent:
+            items.append(self._node(event, wanted, depth))
+        return items
+
+    def _mapping(self, wanted: Wanted, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        while type(event := self._next()) is not MappingEndEvent:
+            key = self._node(event, None, depth)
+            if type(key) is not str:
+                if isinstance(key, dict | list):
+                    raise _Refusal("a key is not text; if this is a template, render it first", event)
+                key = as_key(key)
+            if key == "<<" and _is_merge(event):
+                _merge(mapping, self._node(self._next(), wanted, depth), event)
+            elif wanted is None:
+                mapping[key] = self._node(self._next(), None, depth)
+            elif key in wanted:
+                mapping[key] = self._node(self._next(), wanted[key], depth)
+            else:
+                self._skip(depth)
+        return mapping
+
+    def _skip(self, depth: int) -> None:
+        """Pass over one value, minding only its anchors, aliases and depth."""
+        next_event, level = self._next, depth
+        while True:
+            event = next_event()
+            kind = type(event)
+            if kind is MappingEndEvent or kind is SequenceEndEvent:
+                level -= 1
+            elif event.anchor is not None:
+                self._node(event, None, level)
+            elif kind is MappingStartEvent or kind is SequenceStartEvent:
+                level += 1
+                if level > MAX_DEPTH:
+                    self._reach(level, event)
+            if level == depth:
+                return
+
+
+def _scalar(event: Any) -> Any:
+    if event.tag is None:
+        return event.value if event.style else resolve(event.value)
+    if event.tag in _RESOLVED_TAGS:
+        return resolve(event.value)
+    if event.tag == f"{_TAG}binary":
+        try:
+            return base64.b64decode(event.value).decode(errors="replace")
+        except ValueError:
+            raise _Refusal("a !!binary value is not base64", event) from None
+    return event.value
+
+
+def _is_merge(event: Any) -> bool:
+    return type(event) is ScalarEvent and (event.implicit[0] or event.tag == f"{_TAG}merge")
+
+
+def _merge(mapping: dict[str, Any], value: Any, event: Any) -> None:
+    # For kubectl, against the YAML specification, merged keys replace those written above the `<<`.
+    for source in reversed(value) if isinstance(value, list) else [value]:
+        if not isinstance(source, dict):
+            raise _Refusal("a merge key (<<) needs a mapping or a list of mappings", event)
+        mapping.update(source)
