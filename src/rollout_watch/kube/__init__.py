@@ -1,0 +1,1 @@
+"""Kubeconfig, credentials, discovery and requests: the only place that knows HTTP to the cluster."""

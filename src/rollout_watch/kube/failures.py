@@ -1,0 +1,109 @@
+"""The ways in which one request fails. Each reads as one line, with no credentials in it."""
+
+import json
+import math
+import time
+from http import HTTPStatus
+from typing import Any, Self
+
+from rollout_watch.model import Json
+
+_LONGEST_MESSAGE = 1000
+
+
+class RequestError(Exception):
+    """A request gave no usable answer."""
+
+
+class CredentialError(RequestError):
+    """The credentials could not be had."""
+
+
+class TransportError(RequestError):
+    """No complete answer arrived. `permanent` says that trying again cannot help."""
+
+    def __init__(self, message: str, *, permanent: bool = False) -> None:
+        super().__init__(one_line(message))
+        self.permanent = permanent
+
+
+class ApiError(RequestError):
+    """The server, or a proxy before it, answered with an error."""
+
+    def __init__(
+        self,
+        code: int,
+        reason: str = "",
+        message: str = "",
+        causes: tuple[str, ...] = (),
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(code, reason, message, causes, retry_after)
+        self.code = code
+        self.reason = one_line(reason)
+        self.message = one_line(message) or _phrase(code)
+        self.causes = causes
+        self.retry_after = retry_after
+
+    def __str__(self) -> str:
+        return f"{self.message} (HTTP {self.code})"
+
+    @classmethod
+    def from_status(cls, status: Json) -> Self:
+        """From a Status object, such as the one in a watch's ERROR event."""
+        details = _field(status, "details", dict) or {}
+        reasons = (_field(cause, "reason", str) for cause in _field(details, "causes", list) or ())
+        return cls(
+            _field(status, "code", int) or 500,
+            _field(status, "reason", str) or "",
+            _field(status, "message", str) or "",
+            tuple(filter(None, reasons)),
+            _field(details, "retryAfterSeconds", int) or None,
+        )
+
+    @classmethod
+    def from_response(cls, code: int, body: bytes, retry_after: str | None = None) -> Self:
+        """From an HTTP answer. A body that is no Status is not quoted: it may echo the request."""
+        try:
+            status = json.loads(body)
+        except (ValueError, RecursionError):
+            status = None
+        if _field(status, "kind", str) != "Status":
+            redirected = 300 <= code < 400
+            status = {"message": "the server sent a redirect, which is not followed" if redirected else ""}
+        error = cls.from_status({**status, "code": code})
+        if retry_after and (delay := _delay(retry_after)) is not None:
+            error.retry_after = delay
+        return error
+
+
+def one_line(text: str) -> str:
+    """Foreign text, short and without anything that a terminal would act on."""
+    printable = "".join(char if char.isprintable() else " " for char in text[:_LONGEST_MESSAGE])
+    return " ".join(printable.split())
+
+
+def _field(parent: object, name: str, kind: type) -> Any:
+    value = parent.get(name) if isinstance(parent, dict) else None
+    return value if type(value) is kind else None
+
+
+def _phrase(code: int) -> str:
+    try:
+        return HTTPStatus(code).phrase
+    except ValueError:
+        return "Unexpected answer"
+
+
+def _delay(header: str) -> float | None:
+    """Retry-After holds either seconds or a date."""
+    try:
+        seconds = float(header)
+    except ValueError:
+        from email.utils import parsedate_to_datetime
+
+        try:
+            seconds = parsedate_to_datetime(header).timestamp() - time.time()
+        except (ValueError, OverflowError):
+            return None
+    return max(seconds, 0.0) if math.isfinite(seconds) else None
