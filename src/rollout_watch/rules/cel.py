@@ -1,0 +1,65 @@
+"""CEL expressions over an object's top-level fields, as Flux writes them."""
+
+import re
+from typing import Any
+
+from rollout_watch.model import Json
+from rollout_watch.rules.checks import Answer
+from rollout_watch.rules.fields import one_line, section
+from rollout_watch.rules.verdicts import lagging
+
+_STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+_VARIABLE = re.compile(r"(?<![\w.?])[A-Za-z_]\w*\b(?!\s*\()|(?<=[^.]\?)[A-Za-z_]\w*\b(?!\s*\()")
+_RESERVED = frozenset(
+    "true false null in int uint double bool string bytes list map null_type "  # noqa: SIM905
+    "optional math cel base64 strings lists".split()
+)
+
+
+class CelCheck:
+    """Raises ValueError when the expression is bad or CEL is not installed."""
+
+    def __init__(self, source: str) -> None:
+        try:
+            from cel_expr_python import cel
+            from cel_expr_python.ext import ext_bindings, ext_encoders, ext_math, ext_optional, ext_strings
+        except ImportError:
+            raise ValueError("CEL needs an extra: pip install 'rollout-watch[cel]'") from None
+        self._source = one_line(source)
+        self._types = cel.Type
+        # Any top-level field may be a variable. Declaring the names in use keeps the type checker on.
+        self._variables = set(_VARIABLE.findall(_STRING.sub('""', source))) - _RESERVED
+        self._environment = cel.NewEnv(
+            variables=dict.fromkeys(self._variables, cel.Type.DYN),
+            extensions=[
+                ext_bindings.ExtBindings(),
+                ext_encoders.ExtEncoders(),
+                ext_math.ExtMath(),
+                ext_optional.ExtOptional(),
+                ext_strings.ExtStrings(),
+            ],
+        )
+        try:
+            self._program = self._environment.compile(source)
+        except Exception as error:
+            raise ValueError(f"bad CEL: {_first_line(error)}") from None
+        if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
+            raise ValueError("bad CEL: the expression must give true or false")
+
+    def ask(self, obj: Json) -> Answer:
+        stale = lagging(obj, section(obj, "status")) if self._variables & {"status", "self"} else None
+        scope = {**obj, "self": obj}
+        result = self._program.eval(data={name: scope[name] for name in self._variables if name in scope})
+        # An error comes back as a value, and a truthy one.
+        if result.type() == self._types.BOOL:
+            holds = bool(result.value())
+            return Answer(
+                holds, f"{self._source} is {'true' if holds else 'false'}", stale, ".all(" in self._source
+            )
+        problem = _first_line(result.value()) if result.type() == self._types.ERROR else "not true or false"
+        return Answer(None, f"{self._source} cannot be evaluated: {problem}", stale)
+
+
+def _first_line(error: Any) -> str:
+    line = str(error).strip().partition("\n")[0]
+    return one_line(re.sub(r"^(?:[A-Z_]+: )+(?:<input>:)?", "", line))

@@ -1,0 +1,141 @@
+"""Which rule judges which kind."""
+
+import dataclasses
+import os
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import NamedTuple
+
+from rollout_watch.errors import InputError
+from rollout_watch.model import Json, Verdict
+from rollout_watch.rules import builtin, pods, workloads
+from rollout_watch.rules.fields import text
+from rollout_watch.rules.rule import Context, Rule, without_secrets
+from rollout_watch.rules.verdicts import current, waiting
+
+_BUILT_IN = {rule.name: rule for rule in (*workloads.RULES, *pods.RULES, *builtin.RULES)}
+_NO_CLUSTER = Context()
+
+
+class RuleInfo(NamedTuple):
+    """One line of the `rules` command. The group of core kinds is ""; `*` stands for any text."""
+
+    group: str
+    kind: str
+    name: str
+    # "built-in", "catalog", "conventions", "python", or a rule file's path and line.
+    source: str
+    description: str
+
+
+class Rules:
+    """The built-in rules, under those of the given files. Of two rules for a kind, the later wins."""
+
+    def __init__(self, *files: str | os.PathLike[str]) -> None:
+        self._own: dict[str, tuple[Rule, str]] = {}
+        self._found: dict[tuple[str, str], Rule] = {}
+        self._use_catalog = True
+        for file in files:
+            from rollout_watch.rules.files import load_rules
+
+            for rule, place in load_rules(file):
+                self._add(rule, place)
+
+    def register(self, group: str, kind: str, function: Callable[[Json], Verdict | bool]) -> None:
+        """Judge a kind with `function`: True is Current and False is InProgress."""
+        if not (isinstance(group, str) and isinstance(kind, str) and kind) or "/" in group + kind:
+            raise InputError('register needs an API group with no version ("" for core) and a kind')
+        if not callable(function):
+            raise InputError(f"the rule for {kind} is not a function")
+        label = getattr(function, "__name__", type(function).__name__)
+
+        def decide(obj: Json, context: Context) -> Verdict:
+            result = function(obj)
+            if isinstance(result, Verdict):
+                return result
+            if not isinstance(result, bool):
+                raise TypeError(f"{label} returned {type(result).__name__}, not a Verdict or a bool")
+            message = f"{label} returned {result}"
+            return current("Ready", message) if result else waiting("NotReady", message)
+
+        self._add(Rule(_name(group, kind), decide, None, f"the function {label} says so"), "python")
+
+    def lookup(self, group: str, kind: str) -> Rule:
+        rule = self._found.get((group, kind))
+        if rule is None:
+            rule = self._found[group, kind] = self._choose(_name(group, kind))
+        return rule
+
+    def describe(self) -> list[RuleInfo]:
+        """The rules in force: the user's, the built-in kinds, the catalog, then the conventions."""
+        from rollout_watch.rules.conventions import CONVENTIONS
+
+        listed = dict(self._own)
+        for source, rules in (("built-in", _BUILT_IN), ("catalog", _catalog() if self._use_catalog else {})):
+            for name in sorted(rules):
+                if _match(name, self._own_rules()) is None:
+                    listed[name] = (rules[name], source)
+        infos = []
+        for name, (rule, source) in listed.items():
+            group, _, kind = name.partition("/")
+            infos.append(RuleInfo("" if group == "core" else group, kind, name, source, rule.description))
+        return [*infos, RuleInfo("*", "*", CONVENTIONS.name, "conventions", CONVENTIONS.description)]
+
+    def _add(self, rule: Rule, source: str) -> None:
+        self._own.pop(rule.name, None)
+        self._own[rule.name] = (rule, source)
+        self._found.clear()
+
+    def _own_rules(self) -> dict[str, Rule]:
+        return {name: rule for name, (rule, _) in reversed(self._own.items())}
+
+    def _choose(self, name: str) -> Rule:
+        own = _match(name, self._own_rules())
+        if own is not None:
+            return _confined(own) if name == "core/Secret" else own
+        rule = _BUILT_IN.get(name) or (_match(name, _catalog()) if self._use_catalog else None)
+        if rule is not None:
+            return rule
+        from rollout_watch.rules.conventions import CONVENTIONS
+
+        return CONVENTIONS
+
+
+def _name(group: str, kind: str) -> str:
+    return f"{group or 'core'}/{kind}"
+
+
+def _match(name: str, rules: dict[str, Rule]) -> Rule | None:
+    """The rule of that name, or else the first whose pattern covers it."""
+    patterns = (rule for pattern, rule in rules.items() if "*" in pattern and fnmatchcase(name, pattern))
+    return rules.get(name) or next(patterns, None)
+
+
+def _confined(rule: Rule) -> Rule:
+    return dataclasses.replace(
+        rule,
+        decide=lambda obj, context: rule.decide(without_secrets(obj), context),
+        reads={},
+        metadata_only=True,
+        confidential=True,
+    )
+
+
+@cache
+def _catalog() -> dict[str, Rule]:
+    # Imported on first use, so that a wait for built-in kinds does not pay for it.
+    from rollout_watch.rules.catalog import RULES
+
+    return {rule.name: rule for rule in RULES}
+
+
+_DEFAULT = Rules()
+
+
+def evaluate(obj: Json, *, rules: Rules | None = None) -> Verdict:
+    """The verdict for one object, with no I/O."""
+    if not isinstance(obj, dict):
+        raise InputError(f"evaluate needs an object as a dict, not {type(obj).__name__}")
+    group = text(obj, "apiVersion").rpartition("/")[0]
+    return (rules or _DEFAULT).lookup(group, text(obj, "kind")).judge(obj, _NO_CLUSTER)
