@@ -1,0 +1,46 @@
+import os
+
+import pytest
+
+from tests.harness import ControlPlane, binaries
+from tests.harness.kubeconfig import is_ambient
+
+
+@pytest.fixture(scope="session")
+def _binaries():
+    try:
+        binaries.binary("kube-apiserver")
+    except binaries.Unavailable as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def cluster(_binaries):
+    """A cluster with controllers, a scheduler and `cluster.kubelet`, shared by a worker's tests."""
+    with ControlPlane() as plane:
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def bare_cluster(_binaries):
+    """An API server alone, for tests that write the statuses of built-in kinds themselves."""
+    with ControlPlane(controllers=False) as plane:
+        yield plane
+
+
+@pytest.fixture
+def namespace(cluster):
+    """A fresh namespace in `cluster`. It stays afterwards: deleting one costs more than most tests."""
+    return cluster.create_namespace()
+
+
+@pytest.fixture(autouse=True)
+def _no_ambient_cluster(monkeypatch, tmp_path_factory):
+    """No test can find the user's own cluster."""
+    home = tmp_path_factory.getbasetemp() / "home"
+    home.mkdir(exist_ok=True)
+    for variable in filter(is_ambient, list(os.environ)):
+        monkeypatch.delenv(variable)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(binaries.CACHE.parent))
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("KUBECONFIG", str(home / "no-kubeconfig"))
