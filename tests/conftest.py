@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness import ControlPlane, binaries
 from tests.harness.kubeconfig import is_ambient
+from tests.harness.proxy import FaultProxy
 
 
 @pytest.fixture(scope="session")
@@ -32,6 +33,17 @@ def bare_cluster(_binaries):
 def namespace(cluster):
     """A fresh namespace in `cluster`. It stays afterwards: deleting one costs more than most tests."""
     return cluster.create_namespace()
+
+
+@pytest.fixture
+def kubelet(cluster):
+    return cluster.kubelet
+
+
+@pytest.fixture
+def proxy(cluster):
+    with FaultProxy(cluster) as proxy:
+        yield proxy
 
 
 @pytest.fixture(autouse=True)

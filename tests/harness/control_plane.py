@@ -12,6 +12,7 @@ from tests.harness import audit, kubeconfig, objects, rbac
 from tests.harness.api import Api, ApiError
 from tests.harness.binaries import binary
 from tests.harness.certificates import Authority
+from tests.harness.kubelet import Kubelet
 from tests.harness.processes import Port, ProcessGroup
 from tests.harness.waiting import until
 
@@ -55,6 +56,7 @@ class ControlPlane:
                 self.api.create(objects.node(name))
             if self._controllers:
                 self._start_controllers()
+                self.kubelet = stack.enter_context(Kubelet(self.api))
             self._stack = stack.pop_all()
         return self
 
