@@ -1,0 +1,125 @@
+"""Where every object stands, kept sorted by trouble so that a view of it costs the same at any size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import count, islice
+from typing import Literal, TypeAlias
+
+from rollout_watch.events import StatusEvent, StreamEvent
+from rollout_watch.model import ObjectRef, Result, Status
+from rollout_watch.output.text import Style
+
+Goal: TypeAlias = Literal["ready", "create", "delete"]
+Key: TypeAlias = tuple[str, str, str | None, str | None]
+
+_ASSUMED_ON_REQUEST = ("assume-ready", "skip")
+
+
+class Standing(IntEnum):
+    FAILED = 0
+    TROUBLED = 1
+    WAITING = 2
+    DONE = 3
+
+    @property
+    def style(self) -> Style:
+        return (Style.RED, Style.YELLOW, Style.CYAN, Style.GREEN)[self]
+
+
+def standing_of(state: StatusEvent | Result, goal: Goal, strict: bool) -> Standing:
+    status = state.status
+    if status is Status.UNKNOWN:
+        return Standing.TROUBLED
+    if goal != "ready":
+        absent = status is Status.NOT_FOUND
+        return Standing.DONE if absent == (goal == "delete") else Standing.WAITING
+    if status is Status.CURRENT:
+        unproven = strict and state.assumed and state.rule not in _ASSUMED_ON_REQUEST
+        return Standing.TROUBLED if unproven else Standing.DONE
+    if status is Status.FAILED:
+        return Standing.FAILED
+    return Standing.TROUBLED if state.causes else Standing.WAITING
+
+
+def problem_of(state: StatusEvent | Result) -> str:
+    """The word under which objects that are held up alike are folded."""
+    return state.causes[0].reason if state.causes else state.reason or state.status
+
+
+def key_of(ref: ObjectRef) -> Key:
+    return ref.api_version.rpartition("/")[0], ref.kind, ref.namespace, ref.name
+
+
+@dataclass(slots=True, eq=False)
+class Row:
+    event: StatusEvent
+    standing: Standing
+    problem: str
+    position: int
+    # When it began to block, if it ever did, and when it stopped.
+    since: float | None = None
+    until: float | None = None
+
+
+class Board:
+    def __init__(self, goal: Goal, strict: bool) -> None:
+        self.goal = goal
+        self._strict = strict
+        self._rows: dict[Key, Row] = {}
+        self._positions = count()
+        self._groups: list[dict[str, dict[Key, Row]]] = [{} for _ in Standing]
+        self.counts = [0 for _ in Standing]
+        self.namespaces: set[str] = set()
+        self.stale_streams: dict[tuple[str, str | None, str | None], StreamEvent] = {}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def update(self, event: StatusEvent, now: float) -> None:
+        key = key_of(event.object)
+        old = self._remove(key)
+        if event.object.name is not None and event.status is not Status.NOT_FOUND:
+            # The row of an empty selection gives way to its first member.
+            self._remove((*key[:3], None))
+            self._remove((*key[:2], None, None))
+        standing = standing_of(event, self.goal, self._strict)
+        problem = "" if standing is Standing.DONE else problem_of(event)
+        row = Row(event, standing, problem, old.position if old else next(self._positions))
+        if standing is not Standing.DONE:
+            row.since = old.since if old and old.standing is not Standing.DONE else now
+        elif old:
+            row.since, row.until = old.since, now if old.until is None else old.until
+        self._rows[key] = self._groups[standing].setdefault(problem, {})[key] = row
+        self.counts[standing] += 1
+        if event.object.namespace and len(self.namespaces) < 2:
+            self.namespaces.add(event.object.namespace)
+
+    def _remove(self, key: Key) -> Row | None:
+        row = self._rows.pop(key, None)
+        if row:
+            groups = self._groups[row.standing]
+            del groups[row.problem][key]
+            if not groups[row.problem]:
+                del groups[row.problem]
+            self.counts[row.standing] -= 1
+        return row
+
+    def update_stream(self, event: StreamEvent) -> bool:
+        """Whether this is news: a stream's first sync is not."""
+        key = (event.resource, event.namespace, event.name)
+        if event.state != "synced":
+            self.stale_streams[key] = event
+            return True
+        return self.stale_streams.pop(key, None) is not None
+
+    def blocking_groups(self, limit: int) -> list[dict[Key, Row]]:
+        """The rows that block, grouped by problem, the worst first."""
+        groups: Iterator[dict[Key, Row]] = (
+            group for by_problem in self._groups[: Standing.DONE] for group in by_problem.values()
+        )
+        return list(islice(groups, limit))
+
+    def rows(self) -> list[Row]:
+        """Every row, trouble first."""
+        return sorted(self._rows.values(), key=lambda row: (row.standing, row.position))

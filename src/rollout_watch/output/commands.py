@@ -1,0 +1,43 @@
+"""The kubectl command that shows more about a blocker."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from rollout_watch.model import Cause, Result, Status
+from rollout_watch.output.text import printable
+from rollout_watch.output.wording import full_type
+
+_CRASHES = ("CrashLoopBackOff", "Error", "OOMKilled")
+
+
+def further_command(blocker: Result, flags: Sequence[str]) -> str | None:
+    """None if the command could not be shown as it has to be typed."""
+    words = ["kubectl", *_arguments(blocker)]
+    if blocker.object.namespace:
+        words += ["-n", blocker.object.namespace]
+    command = shlex.join([*words, *flags])
+    return command if printable(command) == command else None
+
+
+def _arguments(blocker: Result) -> list[str]:
+    ref = blocker.object
+    of_pods = [cause for cause in blocker.causes if cause.examples]
+    for cause in of_pods:
+        if cause.logs or cause.reason in _CRASHES:
+            return ["logs", f"pod/{cause.examples[0]}", *_container_flags(cause)]
+    if of_pods:
+        return ["describe", f"pod/{of_pods[0].examples[0]}"]
+    # Only a type can start a word with a dash, and a saved object's kind can be anything.
+    type_ = full_type(ref).lstrip("-")
+    if not ref.name:
+        return ["get", type_, "--show-labels"]
+    if blocker.status is Status.NOT_FOUND:
+        return ["get", type_]
+    return ["describe", f"{type_}/{ref.name}"]
+
+
+def _container_flags(cause: Cause) -> list[str]:
+    # --previous is left out: during a back-off the plain log is that of the last crash.
+    match = re.search(r"\b(?:container|sidecar) \"?([a-z0-9][-a-z0-9]*)", cause.message)
+    return ["-c", match[1]] if match else ["--all-containers"]

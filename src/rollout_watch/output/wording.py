@@ -1,0 +1,67 @@
+"""The phrases that all text renderers share."""
+
+from collections.abc import Sequence
+
+from rollout_watch.events import StatusEvent, StreamEvent
+from rollout_watch.model import Cause, ObjectRef, Result
+from rollout_watch.output.board import Board, Standing
+from rollout_watch.output.text import Line, Style
+
+_MAX_LOG_LINES = 20
+_GOAL_MET = {"ready": "ready", "create": "created", "delete": "deleted"}
+# Kinds that other groups reuse: a Kruise StatefulSet must not pass for the built-in one.
+_SHARED_KINDS = ("DaemonSet", "Deployment", "Job", "Service", "StatefulSet")
+_CORE_GROUPS = ("", "apps", "batch")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def full_type(ref: ObjectRef) -> str:
+    """The type as kubectl takes it without doubt."""
+    group = ref.api_version.rpartition("/")[0]
+    return ref.kind.lower() if group in _CORE_GROUPS else f"{ref.kind.lower()}.{group}"
+
+
+def label(ref: ObjectRef, *, namespace: bool) -> str:
+    type_ = full_type(ref) if ref.kind in _SHARED_KINDS else ref.kind.lower()
+    name = "*" if ref.name is None else ref.name or "(unnamed)"
+    return f"{ref.namespace}/{type_}/{name}" if namespace and ref.namespace else f"{type_}/{name}"
+
+
+def message_of(state: StatusEvent | Result) -> str:
+    message = state.message or state.reason
+    return f"{message} (assumed)" if state.assumed else message
+
+
+def cause_text(cause: Cause) -> str:
+    message = cause.message or cause.reason
+    return f"{plural(cause.count, 'pod')}: {message}" if cause.examples else message
+
+
+def cause_lines(causes: Sequence[Cause], *, logs: bool = True) -> list[Line]:
+    lines: list[Line] = []
+    for cause in causes:
+        line = [("- ", Style.DIM), (cause_text(cause), Style.YELLOW)]
+        if cause.examples:
+            others = ", ..." if cause.count > len(cause.examples) else ""
+            line.append((f" ({', '.join(cause.examples)}{others})", Style.DIM))
+        lines.append(line)
+        if logs and cause.logs:
+            tail = cause.logs.rstrip().split("\n")[-_MAX_LOG_LINES:]
+            lines += [[("  | ", Style.DIM), (text, Style.PLAIN)] for text in tail]
+    return lines
+
+
+def stream_text(event: StreamEvent) -> str:
+    scope = event.resource + (f"/{event.name}" if event.name else "")
+    scope += f" in {event.namespace}" if event.namespace else ""
+    state = "back in sync" if event.state == "synced" else event.state
+    return f"watch of {scope} {state}" + (f": {event.message}" if event.message else "")
+
+
+def tally(board: Board) -> str:
+    text = f"{board.counts[Standing.DONE]:,} of {len(board):,} {_GOAL_MET[board.goal]}"
+    failed = board.counts[Standing.FAILED]
+    return f"{text}, {failed:,} failed" if failed else text
