@@ -1,22 +1,127 @@
-"""How a kind with no rule of its own is judged."""
+"""How a kind with no rule of its own is judged: by what controllers commonly write."""
 
-from rollout_watch.model import Json, Verdict
-from rollout_watch.rules.fields import describe, find_condition, section, truth
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from rollout_watch.model import Json, Status, Verdict
+from rollout_watch.rules.conventions.conditions import read_conditions
+from rollout_watch.rules.conventions.counters import SPEC_COUNTERS, read_counters
+from rollout_watch.rules.conventions.findings import Finding, Weight, heaviest
+from rollout_watch.rules.conventions.values import STATE_NOUNS, is_aside, read_values
+from rollout_watch.rules.conventions.words import tokens
+from rollout_watch.rules.fields import section, text
 from rollout_watch.rules.rule import Context, Rule, keys
-from rollout_watch.rules.verdicts import assumed, current, lagging_condition, no_status, waiting
+from rollout_watch.rules.verdicts import assumed, lagging, no_status, paused, waiting
+
+_PAUSE_FIELDS = ("paused", "suspend", "suspended")
+_GENERATION = re.compile(r"(last)?(observed|reconciled|processed|evaluated|synced|applied)_?generation", re.I)
+_RUNS_ONCE = re.compile(r"(?!Cron|Sched)\w*(Job|Run|Workflow|Backup|Restore|Build|Task|Experiment|Migration)")
+# Copies of a cloud provider's record, whose words are not the controller's.
+_MIRRORS = ("atProvider", "observedState", "conditions")
+_DEEPEST = 3
+
+READS = keys("kind", "status", *(f"spec.{name}" for name in (*_PAUSE_FIELDS, *SPEC_COUNTERS)))
 
 
-def _decide(obj: Json, context: Context) -> Verdict:
+def by_convention(obj: Json, context: Context) -> Verdict:
+    return with_pause(obj, unobserved(obj) or _read(obj, context))
+
+
+def unobserved(obj: Json) -> Verdict | None:
     status = section(obj, "status")
-    if not status:
-        if context.has_status is False:
-            return assumed("Exists", "exists, and its kind has no status subresource")
-        return no_status("check its controller; if this kind never gets a status, use --assume-ready")
-    ready = find_condition(status, "Ready")
-    if ready is None:
+    if status.get("observedGeneration"):
+        return lagging(obj, status)
+    others = (value for key, value in status.items() if _GENERATION.fullmatch(str(key)))
+    return lagging(obj, {"observedGeneration": next(others, None)})
+
+
+def with_pause(obj: Json, verdict: Verdict) -> Verdict:
+    """Say that an unfinished object is paused, which also explains a controller's silence."""
+    if verdict.status is Status.IN_PROGRESS:
+        for name in _PAUSE_FIELDS:
+            if section(obj, "spec").get(name) is True:
+                return paused(f"paused: {verdict.message}", f"spec.{name}", progress=verdict.progress)
+    return verdict
+
+
+def _read(obj: Json, context: Context) -> Verdict:
+    status = obj.get("status")
+    status = {"status": status} if isinstance(status, str) and status else section(obj, "status")
+    runs_once = _RUNS_ONCE.fullmatch(text(obj, "kind")) is not None
+    decisive = heaviest(findings(obj, status, runs_once))
+    if decisive is not None:
+        ended = runs_once and decisive.weight is Weight.FINAL
+        ended |= runs_once and decisive.verdict.reason in ("Succeeded", "Complete", "Completed")
+        return replace(decisive.verdict, final=True) if ended else decisive.verdict
+    if not is_blank(status):
         return assumed("NotUnderstood", "its status says nothing about readiness")
-    verdict = current("Ready", describe(ready)) if truth(ready) else waiting("NotReady", describe(ready))
-    return lagging_condition(obj, ready) or verdict
+    if context.has_status is False:
+        return assumed("Exists", "exists, and its kind has no status subresource")
+    return no_status(
+        "check that its controller is running; if this kind never gets a status, use --assume-ready"
+    )
 
 
-CONVENTIONS = Rule("conventions", _decide, keys("status"), "its status shows good news and no bad news")
+def findings(obj: Json, status: Json, runs_once: bool = False) -> list[Finding]:
+    conditions = list(read_conditions(obj, status, runs_once))
+    values = list(read_values(status, "status", runs_once))
+    if any(found.weight is Weight.PROOF and found.verdict.reason == "Ready" for found in conditions):
+        values = [_retried(found) for found in values]
+    counters = read_counters(status, section(obj, "spec"), "status")
+    own = [*conditions, *values, *counters]
+    parts = list(_read_parts(obj, status, "status", 1))
+    # A part's good news counts only when the whole says nothing about itself.
+    if any(found.weight > Weight.SIGN for found in own):
+        parts = [found for found in parts if found.weight > Weight.PROOF]
+    return own + parts
+
+
+def _read_parts(obj: Json, holder: Json, path: str, depth: int) -> Iterator[Finding]:
+    """The news of components, members and targets. A part's failure is not final for the whole."""
+    for key, value in holder.items():
+        if not isinstance(value, dict | list) or key in _MIRRORS or is_aside(key):
+            continue
+        words = tokens(key)
+        about_state = bool(words) and (words[-1] in STATE_NOUNS or words[-1] in ("statuses", "scale"))
+        for part in value if isinstance(value, list) else [value]:
+            if not isinstance(part, dict):
+                continue
+            place = f"{path}.{key}" + ("[]" if isinstance(value, list) else "")
+            for found in read_conditions(obj, part, False):
+                yield _of_a_part(found, True, f"{place}: ")
+            for found in (*read_values(part, place, False), *read_counters(part, {}, place)):
+                yield _of_a_part(found, about_state or depth > 1, "")
+            if depth < _DEEPEST:
+                yield from _read_parts(obj, part, place, depth + 1)
+
+
+def _of_a_part(found: Finding, proves: bool, prefix: str) -> Finding:
+    weight, verdict = _retried(found)
+    if weight is Weight.PROOF and not proves:
+        weight, verdict = Weight.SIGN, replace(verdict, assumed=True)
+    elif weight is Weight.PAUSED:
+        weight = Weight.DOUBT
+    return Finding(weight, replace(verdict, message=prefix + verdict.message))
+
+
+def _retried(found: Finding) -> Finding:
+    if found.weight is not Weight.FINAL:
+        return found
+    return Finding(Weight.TROUBLE, waiting(found.verdict.reason, found.verdict.message))
+
+
+def is_blank(value: Any) -> bool:
+    """Nothing but the zero values that a CRD's defaults or a Go struct leave."""
+    return all(map(is_blank, value.values())) if isinstance(value, dict) else not value
+
+
+CONVENTIONS = Rule(
+    "conventions",
+    by_convention,
+    READS,
+    "its status shows good news and no bad news",
+    checks_generation=False,
+)

@@ -1,0 +1,172 @@
+"""Reading a list of conditions whose types we may never have seen."""
+
+from collections.abc import Iterator
+
+from rollout_watch.model import Json
+from rollout_watch.rules.conventions.findings import Finding, Weight, finding
+from rollout_watch.rules.conventions.words import Tone, is_final, names_a_fault, tokens, tone, wordset
+from rollout_watch.rules.fields import describe, entries, scalar, text, truth
+from rollout_watch.rules.verdicts import lagging_condition
+
+# Types that speak for the whole object; the first that is present sums up the others.
+_SUMMARIES = ("ready", "available", "healthy", "succeeded", "programmed", "complete", "completed")
+# Types that must hold even beside a good summary, which may describe the previous spec.
+_ESSENTIAL = wordset(
+    "ready available healthy synced reconciled programmed accepted valid uptodate resolved-refs"
+)
+# Types that are False on many a healthy object: idle, scaled to zero, or finished.
+_OPTIONAL = wordset("active running enabled")
+_FIRST_STEPS = wordset("initialized initialised launched scheduled registered started")
+# Types that inform, whatever their status.
+_ADVISORY = wordset("warning warnings deprecated deprecation upgradeable upgradable")
+_DONE = wordset("available complete completed done finished ready reconciled succeeded success successful")
+_UNUSED = wordset("disabled skipped unused unmanaged")
+_UNUSED_AFTER_NOT = wordset("required needed configured enabled requested applicable used managed")
+
+
+def conditions_of(status: Json) -> list[Json]:
+    """One condition of each type, from a list or from a mapping by type."""
+    value = status.get("conditions")
+    if isinstance(value, dict):
+        return [{"type": name, **item} for name, item in value.items() if isinstance(item, dict)]
+    listed = entries(status, "conditions")
+    latest = {text(condition, "type"): condition for condition in listed}
+    # Some controllers keep a log, in which nothing is ever set back to False.
+    if len(latest) < len(listed) and all(truth(condition) for condition in listed):
+        return [max(reversed(listed), key=_changed_at)]
+    return list(latest.values())
+
+
+def _changed_at(condition: Json) -> str:
+    return text(condition, "lastTransitionTime") or text(condition, "lastUpdateTime")
+
+
+def _key(condition: Json) -> str:
+    return "-".join(tokens(text(condition, "type")))
+
+
+def read_conditions(obj: Json, status: Json, runs_once: bool) -> Iterator[Finding]:
+    conditions = conditions_of(status)
+    summary = next((each for name in _SUMMARIES for each in conditions if _key(each) == name), None)
+    vouched = truth(summary) is True
+    if status.get("conditions") == []:
+        yield finding(Weight.DOUBT, "NoConditions", "no condition has been written")
+    if summary is None and any(map(_is_crossplane_sync, conditions)):
+        yield finding(Weight.TROUBLE, "NotReady", "Synced=True, but there is no Ready condition yet")
+    # The summary goes first, so that its message is the one shown.
+    for condition in sorted(conditions, key=lambda each: each is not summary):
+        weight = _weigh(condition, condition is summary, vouched, runs_once)
+        if weight is None:
+            continue
+        stale = lagging_condition(obj, condition)
+        if stale is None:
+            yield finding(weight, _reason(condition, weight), describe(condition))
+        elif condition is summary or _key(condition) in _ESSENTIAL:
+            yield Finding(Weight.STALE, stale)
+        else:
+            # Controllers leave conditions behind from steps that they have not had to repeat.
+            yield Finding(Weight.TROUBLE if weight > Weight.PROOF and not vouched else Weight.DOUBT, stale)
+
+
+def _is_crossplane_sync(condition: Json) -> bool:
+    """Crossplane's composite kinds live in their authors' groups, so only this gives them away."""
+    return condition.get("type") == "Synced" and condition.get("reason") == "ReconcileSuccess"
+
+
+def _reason(condition: Json, weight: Weight) -> str:
+    name = text(condition, "type")
+    if weight in (Weight.PROOF, Weight.SIGN):
+        return name
+    return text(condition, "reason") or (name if truth(condition) else f"Not{name}")
+
+
+def _weigh(condition: Json, is_summary: bool, vouched: bool, runs_once: bool) -> Weight | None:
+    name, reason = text(condition, "type"), text(condition, "reason")
+    if not _ADVISORY.isdisjoint(tokens(name)):
+        return None
+    if "deadline exceeded" in " ".join(tokens(reason)) and _key(condition) == "progressing":
+        return Weight.FINAL
+    holds = _holds(condition)
+    if tone(name) in (Tone.BAD, Tone.BUSY, Tone.PAUSED) and not _is_achievement(name):
+        if holds:
+            return _weigh_negative(condition, vouched)
+        # Progressing=False is the good state, unless it says that the work broke off.
+        return Weight.TROUBLE if tone(name) is Tone.BUSY and names_a_fault(reason) else None
+    if holds:
+        return _weigh_true(condition, runs_once)
+    if is_summary:
+        gave_up = holds is False and _key(condition) == "succeeded" and tone(reason) is Tone.BAD
+        return Weight.FINAL if gave_up else Weight.TROUBLE
+    return _weigh_false(condition, holds, vouched)
+
+
+def _holds(condition: Json) -> bool | None:
+    value = condition.get("status", condition.get("state", True))
+    said = tone(scalar(value))
+    return True if said is Tone.GOOD else False if said is Tone.BAD else None
+
+
+def _is_achievement(name: str) -> bool:
+    """ "ScalingActive" and "RollbackSucceeded" end in the word that counts; "NotReady" does not."""
+    words = tokens(name)
+    negated = not {"no", "non", "not"}.isdisjoint(words)
+    return len(words) > 1 and not negated and tone(words[-1]) in (Tone.GOOD, Tone.EARLY)
+
+
+def _weigh_negative(condition: Json, vouched: bool) -> Weight | None:
+    name, reason = text(condition, "type"), text(condition, "reason")
+    if tone(name) is Tone.PAUSED:
+        return Weight.PAUSED
+    if tone(name) is Tone.BUSY:
+        # A Deployment's habit: Progressing stays True, and its reason says that the work is done.
+        if not _DONE.isdisjoint(tokens(reason)[-1:]) and tone(reason) is not Tone.BAD:
+            return Weight.SIGN
+        # Beside a good summary, "SomethingPending" or "Scanning" is routine; work on the spec is not.
+        return Weight.TROUBLE if not vouched or _is_rollout(name) else None
+    if _key(condition) == "stalled" or (_key(condition) in ("failed", "terminal") and not vouched):
+        return Weight.FINAL
+    return Weight.TROUBLE
+
+
+_ROLLOUT = wordset("""
+    creating deleting deploying initializing installing migrating progress progressing provisioning
+    reconciling resizing restarting rolling scaling starting updating upgrading
+""")
+
+
+def _is_rollout(name: str) -> bool:
+    return not _ROLLOUT.isdisjoint(tokens(name)) or tokens(name) == ("pending",)
+
+
+def _weigh_true(condition: Json, runs_once: bool) -> Weight:
+    key, reason = _key(condition), text(condition, "reason")
+    if key == "running":
+        # Ansible operators say Running=True while they reconcile, and then change only the reason.
+        reconciling = (
+            "reconcil" in f"{reason} {text(condition, 'message')}".lower() and "Success" not in reason
+        )
+        return Weight.DOUBT if runs_once or reconciling else Weight.PROOF
+    if is_final(reason) or tokens(reason) == ("error",):
+        return Weight.TROUBLE
+    if key in _FIRST_STEPS or (runs_once and key == "created"):
+        return Weight.DOUBT
+    good = tone(text(condition, "type")) is Tone.GOOD or _is_achievement(text(condition, "type"))
+    return Weight.PROOF if good else Weight.SIGN
+
+
+def _weigh_false(condition: Json, holds: bool | None, vouched: bool) -> Weight | None:
+    """A condition that is not the summary, not known to be negative, and not True."""
+    key, reason = _key(condition), text(condition, "reason")
+    words = set(tokens(reason))
+    if not _UNUSED.isdisjoint(words) or ("not" in words and not _UNUSED_AFTER_NOT.isdisjoint(words)):
+        return Weight.DOUBT
+    if key in _ESSENTIAL or condition.get("severity") == "Error":
+        return Weight.TROUBLE
+    if vouched:
+        faulty = holds is False and names_a_fault(reason) and condition.get("severity") != "Info"
+        return Weight.TROUBLE if faulty else None
+    if names_a_fault(reason):
+        return Weight.TROUBLE
+    name = text(condition, "type")
+    positive = tone(name) in (Tone.GOOD, Tone.EARLY) or _is_achievement(name)
+    return Weight.TROUBLE if positive and _OPTIONAL.isdisjoint(tokens(name)) else Weight.DOUBT

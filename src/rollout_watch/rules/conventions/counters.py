@@ -1,0 +1,71 @@
+"""Reading ready-against-desired counters."""
+
+import re
+from collections.abc import Iterator
+
+from rollout_watch.model import Json
+from rollout_watch.rules.conventions.findings import Finding, Weight, finding
+from rollout_watch.rules.conventions.words import tokens, wordset
+from rollout_watch.rules.fields import integer
+
+_ARRIVED = wordset("ready available healthy")
+_ON_THE_WAY = wordset("updated uptodate")
+_MISSING = wordset("unavailable unready unhealthy")
+_FILLERS = wordset("number num count current of scheduled")
+_WANTED = ("desired", "expected", "total")
+# What a bare `ready`, or `readyReplicas`, is counted against.
+_SIZES = ("replicas", "size", "instances", "nodes", "members")
+_FRACTION = re.compile(r"(\d{1,9}) ?/ ?(\d{1,9})")
+
+SPEC_COUNTERS = _SIZES
+
+
+def read_counters(status: Json, spec: Json, path: str) -> Iterator[Finding]:
+    numbers = {key: value for key, value in status.items() if type(value) is int}
+    compared = False
+    for key, value in numbers.items():
+        words = set(tokens(key))
+        if (words & _MISSING or {"not", "ready"} <= words) and "max" not in words:
+            if value > 0:
+                yield finding(Weight.TROUBLE, "Unavailable", f"{path}.{key} is {value}")
+        elif words & (_ARRIVED | _ON_THE_WAY) and words.isdisjoint((*_WANTED, "min", "max", "last")):
+            desired = _desired(words - _ARRIVED - _ON_THE_WAY - _FILLERS, numbers, spec)
+            if desired is not None:
+                compared = compared or bool(words & _ARRIVED)
+                yield _compare(f"{path}.{key}", value, desired, proves=bool(words & _ARRIVED))
+    for key, value in status.items():
+        fraction = _FRACTION.fullmatch(value) if isinstance(value, str) else None
+        if fraction and set(tokens(key)) & {*_ARRIVED, *_SIZES, "pods", "status"}:
+            compared = True
+            yield _compare(f"{path}.{key}", int(fraction[1]), int(fraction[2]), proves=True)
+    wanted = numbers.get("desiredReplicas", integer(spec.get("replicas")))
+    if not compared and wanted and numbers.keys() & {"replicas", "updatedReplicas", "desiredReplicas"}:
+        # Go leaves out a counter that is zero.
+        yield finding(Weight.DOUBT, "Unavailable", f"{path} counts no ready replica of {wanted}")
+    if numbers.get("failed", 0) > 0:
+        yield finding(Weight.DOUBT, "Error", f"{path}.failed is {numbers['failed']}")
+
+
+def _desired(noun: set[str], numbers: dict[str, int], spec: Json) -> int | None:
+    """How many of `noun` there should be: what the controller aims for, else the spec, else the total."""
+    generic = not noun or noun <= {*_SIZES, "replica", "pods"}
+    for qualifier in _WANTED:
+        for key, value in numbers.items():
+            words = set(tokens(key)) - _FILLERS
+            if words == noun | {qualifier} or (not noun and qualifier in words and len(words) == 2):
+                return value
+    for name in (*sorted(noun), *_SIZES) if generic else ():
+        if name in _SIZES and type(spec.get(name)) is int:
+            return int(spec[name])
+    totals = (value for key, value in numbers.items() if noun and set(tokens(key)) - _FILLERS == noun)
+    return next(totals, next((numbers[name] for name in _SIZES if generic and name in numbers), None))
+
+
+def _compare(place: str, value: int, desired: int, proves: bool) -> Finding:
+    message = f"{place} is {value} of {desired}"
+    if value < desired:
+        return finding(Weight.TROUBLE, "Unavailable" if proves else "Updating", message)
+    if not desired:
+        # All zeros is also how a status looks before the controller has counted anything.
+        return finding(Weight.SIGN, "ScaledToZero", message)
+    return finding(Weight.PROOF if proves else Weight.SIGN, "Available", message)

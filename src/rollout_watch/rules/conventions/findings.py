@@ -1,0 +1,51 @@
+"""The pieces of news that a status holds, and which of them decides."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from rollout_watch.model import Verdict
+from rollout_watch.rules.verdicts import as_reason, assumed, current, failed, waiting
+
+
+class Weight(IntEnum):
+    """The heaviest finding decides."""
+
+    # Good news that proves nothing.
+    SIGN = 1
+    # Bad news that any proof overrules, since healthy objects often have it too.
+    DOUBT = 2
+    PROOF = 3
+    TROUBLE = 4
+    PAUSED = 5
+    FINAL = 6
+    # The news is about an older spec.
+    STALE = 7
+
+
+class Finding(NamedTuple):
+    weight: Weight
+    verdict: Verdict
+
+
+def finding(weight: Weight, word: str, message: str) -> Finding:
+    """`word` is the controller's own, and becomes the reason if it is fit to."""
+    match weight:
+        case Weight.SIGN:
+            verdict = assumed(as_reason(word, "Assumed"), f"{message}, which does not prove readiness")
+        case Weight.PROOF:
+            verdict = current(as_reason(word, "Ready"), message)
+        case Weight.DOUBT:
+            hint = "if that is all this kind ever says, use --assume-ready or write a rule"
+            verdict = waiting(as_reason(word, "NotReady"), message, hint=hint)
+        case Weight.PAUSED:
+            verdict = waiting("Paused", message, hint="nothing will happen until it is resumed")
+        case Weight.FINAL:
+            verdict = failed(as_reason(word, "Failed"), message)
+        case _:
+            verdict = waiting(as_reason(word, "NotReady"), message)
+    return Finding(weight, verdict)
+
+
+def heaviest(findings: list[Finding]) -> Finding | None:
+    """Of equals, the first."""
+    return max(findings, key=lambda found: found.weight, default=None)

@@ -1,0 +1,120 @@
+"""Reading phase words, booleans and error fields."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rollout_watch.model import Json
+from rollout_watch.rules.conventions.findings import Finding, Weight, finding
+from rollout_watch.rules.conventions.words import Tone, is_final, tokens, tone, wordset
+from rollout_watch.rules.fields import one_line, scalar, text
+
+STATE_NOUNS = wordset("phase state status health result stage")
+_WHOLE_OBJECT = wordset("current overall cluster")
+# Fields about the past, the wish, or a side activity, which say nothing of where the object is now.
+_ASIDES = wordset("""
+    backup backups desired events expected histories history last old prev previous recent requested spec
+    target template
+""")
+_FLAGS = wordset("""
+    applied available bound complete completed compliant connected deployed done healthy installed ok
+    provisioned ready reconciled succeeded success successful synced valid
+""")
+_BAD_FLAGS = wordset("degraded error failed failure stalled unhealthy")
+_ERRORS = wordset("err error errors failure failures")
+_ERROR_PARTS = wordset("message messages msg reason description details text")
+_EXPLANATIONS = ("message", "reason", "phaseReason", "statusMessage", "description", "details")
+
+
+def is_aside(key: str) -> bool:
+    return not _ASIDES.isdisjoint(tokens(key))
+
+
+def explanation(holder: Json) -> str:
+    """The controller's own words beside a phase, ready to append."""
+    said = next(filter(None, (text(holder, key) for key in _EXPLANATIONS)), "")
+    return f": {said}" if said else ""
+
+
+def read_values(holder: Json, path: str, runs_once: bool) -> Iterator[Finding]:
+    # The shortest names first: `phase` says more than `bootstrapPhase`.
+    for key in sorted(holder, key=lambda key: len(tokens(key))):
+        value, words, place = holder[key], tokens(key), f"{path}.{key}"
+        if not words:
+            continue
+        if words[-1] in _ERRORS or (words[-1] in _ERROR_PARTS and not _ERRORS.isdisjoint(words)):
+            found = _error(place, value, is_aside(key))
+        elif is_aside(key):
+            continue
+        elif words[-1] in STATE_NOUNS and isinstance(value, str):
+            found = _state(place, words, value, explanation(holder), runs_once)
+        elif isinstance(value, bool | str):
+            found = _flag(place, words, value, explanation(holder))
+        else:
+            continue
+        if found is not None:
+            yield found
+    for key in ("message", "reason"):
+        said = text(holder, key)
+        if tone(said) is Tone.BAD or tone(said.partition(" ")[0]) is Tone.BUSY:
+            yield finding(Weight.DOUBT, "NotReady", one_line(f"{path}.{key}: {said}"))
+
+
+def _state(place: str, words: tuple[str, ...], value: str, why: str, runs_once: bool) -> Finding | None:
+    main = len(words) == 1 or (len(words) == 2 and words[0] in _WHOLE_OBJECT)
+    if not value:
+        return finding(Weight.DOUBT, "Pending", f"{place} is empty") if main else None
+    said = tone(value)
+    if runs_once and tokens(value) in (("running",), ("active",), ("started",), ("created",), ("scheduled",)):
+        said = Tone.BUSY
+    message = f"{place} is {value}"
+    match said:
+        case Tone.GOOD:
+            return finding(Weight.PROOF, value, one_line(message))
+        case Tone.EARLY | Tone.UNCLEAR:
+            return finding(Weight.SIGN, value, one_line(message)) if main else None
+        case Tone.PAUSED:
+            weight = Weight.PAUSED if main else Weight.DOUBT
+        case Tone.BAD if main and is_final(value):
+            weight = Weight.FINAL
+        case _:
+            # A part that is "Unknown" or "NotConfigured" may be a part that is not in use.
+            unused = not main and tokens(value)[0] in ("unknown", "not", "no", "false", "inactive")
+            weight = Weight.DOUBT if unused and "ready" not in tokens(value) else Weight.TROUBLE
+    return finding(weight, value, one_line(message + why))
+
+
+def _flag(place: str, words: tuple[str, ...], value: bool | str, why: str) -> Finding | None:
+    words = words[1:] if words[0] == "is" and len(words) > 1 else words
+    shown = scalar(value)
+    message, name = f"{place} is {shown}", words[-1].capitalize()
+    if words in (("paused",), ("suspended",)):
+        return finding(Weight.PAUSED, name, message) if value is True else None
+    if words[-1] in _BAD_FLAGS or words[-2:] == ("in", "progress"):
+        return finding(Weight.TROUBLE, name, one_line(message + why)) if value is True else None
+    whole = words == ("ready", "to", "use") or (len(words) == 1 and words[0] in _FLAGS)
+    if not whole and words[-1] not in ("ready", "healthy"):
+        return None
+    if tone(shown) is Tone.GOOD:
+        return finding(Weight.PROOF if whole else Weight.SIGN, name if len(words) == 1 else "Ready", message)
+    if tone(shown) in (Tone.BAD, Tone.BUSY):
+        reason = f"Not{name}" if len(words) == 1 else "NotReady"
+        return finding(Weight.TROUBLE if whole else Weight.DOUBT, reason, one_line(message + why))
+    return None
+
+
+def _error(place: str, value: Any, of_the_past: bool) -> Finding | None:
+    said = error_text(value)
+    if not said or said.lower() in ("none", "nil", "<nil>", "null", "false", "0") or tone(said) is Tone.EARLY:
+        return None
+    # A count of failures, like the last error, may outlive the recovery.
+    lingers = of_the_past or (isinstance(value, int | float) and value is not True)
+    return finding(Weight.DOUBT if lingers else Weight.TROUBLE, "Error", one_line(f"{place}: {said}"))
+
+
+def error_text(value: Any) -> str:
+    if isinstance(value, list):
+        return "; ".join(filter(None, map(error_text, value)))
+    if isinstance(value, dict):
+        said = explanation(value).removeprefix(": ")
+        return said or "; ".join(item for item in value.values() if item and isinstance(item, str))
+    return scalar(value) if value else ""

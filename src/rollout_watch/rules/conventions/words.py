@@ -1,0 +1,126 @@
+"""What controllers mean by the words in phases, condition types and reasons."""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+
+
+class Tone(Enum):
+    GOOD = auto()
+    # A step on the way, which for some kinds is also the last.
+    EARLY = auto()
+    BUSY = auto()
+    PAUSED = auto()
+    BAD = auto()
+    UNCLEAR = auto()
+
+
+def wordset(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_GOOD = wordset("""
+    accepted active admitted alive applied approved attached available bound complete completed compliant
+    configured connected current deployed done established exists finished good green health healthy
+    installed insync issued live normal ok online operational passed passing present programmed promoted
+    provisioned published reachable ready realized reconciled released resolved running satisfied serving
+    stable succeed succeeded succeeding success successful successfully synced synchronized true up updated
+    upgraded uptodate valid verified
+""")
+_EARLY = wordset("""
+    allocated assigned created enabled idle initialised initialized launched loaded processed registered
+    scheduled started validated
+""")
+_BUSY = wordset("""
+    await backoff init inprogress needed needs new outdated outofdate outofsync partial partially progress
+    queued requested required requires retry stale submitted unknown wait
+""")
+_PAUSED = wordset("halted hibernated hibernating pause paused pausing stopped suspend suspended")
+_BAD = wordset("""
+    abnormal abort aborted bad blocked broken canceled cancelled cannot conflict conflicted corrupt
+    corrupted crash crashed critical dead degraded deleted denied died disconnected down err error errored
+    errors evicted exceeded exception exhausted expired fail failed failing fails failure failures false
+    fatal fault faulted faulty forbidden illegal impaired inactive incompatible incomplete inconclusive
+    inconsistent insufficient invalid irreconcilable killed lost misconfiguration misconfigured mismatch
+    missing noncompliant notfound notready offline orphaned problem red refused rejected revoked rollback
+    rolledback stalled stuck terminal terminated timedout timeout unable unauthorized unrecoverable
+    unschedulable unsupported violation warn warning yellow
+""")
+# Words in -ing name work under way, except these.
+_NOT_WORK = wordset("""
+    accepting alerting autoscaling billing binding during existing forwarding healing listening logging
+    mapping matching monitoring networking nothing operating peering ping replicating ring routing setting
+    streaming string thing tracing watching working
+""")
+_NEGATIONS = wordset("no non not never without")
+_TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_PHRASES = re.compile(
+    r"\b(up to date|out of sync|out of date|in sync|timed out|rolled back|roll back|back off|not found)\b"
+)
+_WORST_FIRST = (Tone.BAD, Tone.PAUSED, Tone.BUSY, Tone.GOOD, Tone.EARLY)
+_LONGEST = 120
+
+
+@lru_cache(maxsize=2048)
+def _tokens(text: str) -> tuple[str, ...]:
+    spaced = " ".join(_TOKEN.findall(text)).lower().replace("limit reached", "exceeded")
+    return tuple(_PHRASES.sub(lambda phrase: phrase[0].replace(" ", ""), spaced).split())
+
+
+def tokens(text: str) -> tuple[str, ...]:
+    """The lower-case words of "NotReady", "NOT_READY" or "not ready"."""
+    return _tokens(text[:_LONGEST])
+
+
+def tone(text: str) -> Tone:
+    """The worst news among the words."""
+    return _tone(tokens(text))
+
+
+@lru_cache(maxsize=2048)
+def _tone(words: tuple[str, ...]) -> Tone:
+    tones = set()
+    negated = False
+    for word in words:
+        found = _word_tone(word)
+        if word in _NEGATIONS:
+            negated = True
+        elif negated and found is not Tone.UNCLEAR:
+            tones.add(Tone.BAD if found in (Tone.GOOD, Tone.EARLY) else Tone.EARLY)
+            negated = False
+        else:
+            tones.add(found)
+    if negated and "not" in words:
+        tones.add(Tone.BUSY)
+    return next((worst for worst in _WORST_FIRST if worst in tones), Tone.UNCLEAR)
+
+
+def _word_tone(word: str) -> Tone:
+    for known, found in (
+        (_GOOD, Tone.GOOD),
+        (_EARLY, Tone.EARLY),
+        (_BAD, Tone.BAD),
+        (_PAUSED, Tone.PAUSED),
+        (_BUSY, Tone.BUSY),
+    ):
+        if word in known:
+            return found
+    opposite = word.removeprefix("un").removeprefix("not")
+    if opposite in _GOOD or opposite in _EARLY:
+        return Tone.BAD
+    return Tone.BUSY if word.endswith("ing") and word not in _NOT_WORK else Tone.UNCLEAR
+
+
+_FAULTS = wordset("err error errors errored fail failed failing failure failures invalid degraded unhealthy")
+_FINAL = wordset("failed failure aborted rejected denied fatal stalled timedout")
+
+
+def names_a_fault(text: str) -> bool:
+    """Stricter than a bad tone: "NotActive" and "Missing" are often how an unused feature is reported."""
+    return tone(text) is Tone.BAD and not _FAULTS.isdisjoint(tokens(text))
+
+
+def is_final(text: str) -> bool:
+    """A bare "Failed" is an outcome, where "Error" and "UpdateFailed" are usually retried."""
+    words = tokens(text)
+    return len(words) == 1 and words[0] in _FINAL
