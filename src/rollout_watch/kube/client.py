@@ -12,11 +12,12 @@ from yarl import URL
 from rollout_watch import log
 from rollout_watch.errors import InputError
 from rollout_watch.kube.addresses import is_loopback, parse_url, printable, proxy_for, server_url
-from rollout_watch.kube.credentials import Borrowed, Source, Stored
+from rollout_watch.kube.body import Body
+from rollout_watch.kube.credentials import Borrowed, Credential, Source, Stored
 from rollout_watch.kube.kubeconfig import Entry, User
 from rollout_watch.kube.settings import Settings, impersonation
 from rollout_watch.kube.tls import Trust
-from rollout_watch.kube.transport import Transport, new_session
+from rollout_watch.kube.transport import FAILURES, Options, Transport, new_session
 
 USER_AGENT = "rollout-watch/0.1.0"
 
@@ -28,6 +29,18 @@ class Client:
     credentials: Source
     server: str
     own_session: aiohttp.ClientSession | None
+
+    async def send(
+        self, path: str, query: Sequence[tuple[str, str]], accept: str, silence: float, credential: Credential
+    ) -> Body:
+        options = Options(accept, silence, credential)
+        try:
+            response = await self.api.call_api(
+                path, "GET", query_params=list(query), _preload_content=False, _request_timeout=options
+            )
+        except FAILURES as error:
+            raise self.transport.explain(error, silence) from None
+        return Body(response, self.transport, silence)
 
 
 class _ApiClient(ApiClient):
@@ -94,7 +107,7 @@ def _headers(url: URL, *, compress: bool) -> list[tuple[str, str]]:
 
 def _credentials(settings: Settings, url: URL, proxy: URL | None) -> Source:
     entry, user = settings.user, settings.user.value
-    if url.user:
+    if url.user or url.password:
         raise settings.cluster.error("a password in the server URL is not supported; put it under the user")
     if user.exec and user.auth_provider:
         raise entry.error("exec and auth-provider are both set; keep one")

@@ -15,15 +15,13 @@ from rollout_watch.kube.failures import ApiError, TransportError
 from rollout_watch.kube.settings import choose, default_namespace
 
 if TYPE_CHECKING:
-    from aiohttp import ClientResponse
-
     from rollout_watch.kube.client import Client
-    from rollout_watch.kube.credentials import Credential
 
 Query = Sequence[tuple[str, str]]
 
 _GET_SILENCE_SECONDS = 70.0  # the API server gives up on a request after 60
 _RENEWAL_PAUSE_SECONDS = 5.0
+_ERROR_BODY_SECONDS = 5.0
 _LARGEST_ERROR_BODY = 2**16
 
 
@@ -82,60 +80,22 @@ class Connection:
         """Entered once the server has agreed. Each chunk is all that has arrived since the last."""
         credentials = self._client.credentials
         credential = await credentials.current()
-        response = await self._send(path, query, accept, silence, credential)
+        body = await self._client.send(path, query, accept, silence, credential)
         try:
-            may_renew = response.status == 401 and time.monotonic() >= self._no_renewal_until
+            may_renew = body.status == 401 and time.monotonic() >= self._no_renewal_until
             if may_renew and (renewed := await credentials.renewed(credential)):
-                _finish(response)
-                response = await self._send(path, query, accept, silence, renewed)
-                if response.status == 401:
+                body.close()
+                body = await self._client.send(path, query, accept, silence, renewed)
+                if body.status == 401:
                     self._no_renewal_until = time.monotonic() + _RENEWAL_PAUSE_SECONDS
-            chunks = _Chunks(response, self._client, silence)
-            if not 200 <= response.status < 300:
-                body = b""
-                with suppress(TransportError), anyio.move_on_after(5):
-                    body = await _read(chunks, _LARGEST_ERROR_BODY)
-                raise ApiError.from_response(response.status, body, response.headers.get("Retry-After"))
-            yield chunks
+            if not 200 <= body.status < 300:
+                content = b""
+                with suppress(TransportError), anyio.move_on_after(_ERROR_BODY_SECONDS):
+                    content = await _read(body, _LARGEST_ERROR_BODY)
+                raise ApiError.from_response(body.status, content, body.retry_after)
+            yield body
         finally:
-            _finish(response)
-
-    async def _send(
-        self, path: str, query: Query, accept: str, silence: float, credential: Credential
-    ) -> ClientResponse:
-        from rollout_watch.kube.transport import Options
-
-        transport = self._client.transport
-        try:
-            response: ClientResponse = await self._client.api.call_api(
-                path,
-                "GET",
-                query_params=list(query),
-                _preload_content=False,
-                _request_timeout=Options(accept, silence, credential),
-            )
-        except transport.failures as error:
-            raise transport.explain(error, silence) from None
-        return response
-
-
-class _Chunks:
-    def __init__(self, response: ClientResponse, client: Client, silence: float) -> None:
-        self._read = response.content.readany
-        self._transport = client.transport
-        self._silence = silence
-
-    def __aiter__(self) -> _Chunks:
-        return self
-
-    async def __anext__(self) -> bytes:
-        try:
-            chunk = await self._read()
-        except self._transport.failures as error:
-            raise self._transport.explain(error, self._silence) from None
-        if not chunk:
-            raise StopAsyncIteration
-        return chunk
+            body.close()
 
 
 async def _read(chunks: AsyncIterator[bytes], limit: int | None) -> bytes:
@@ -146,12 +106,3 @@ async def _read(chunks: AsyncIterator[bytes], limit: int | None) -> bytes:
         if limit is not None and size >= limit:
             break
     return b"".join(parts)[:limit]
-
-
-def _finish(response: ClientResponse) -> None:
-    # A response that was read to its end has given its connection back already. Any other is aborted:
-    # a polite TLS shutdown waits for a peer that may be gone, and would outlive the event loop.
-    socket = response.connection.transport if response.connection else None
-    response.close()
-    if socket:
-        socket.abort()

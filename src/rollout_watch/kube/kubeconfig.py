@@ -14,7 +14,6 @@ from rollout_watch.targets.text import decode
 T = TypeVar("T")
 
 _LARGEST_FILE = 32 * 2**20
-_DEEPEST_NESTING = 100
 
 
 class Extension(msgspec.Struct):
@@ -154,43 +153,24 @@ def _parse(data: bytes, place: str) -> _File:
         raise InputError(f"{place}: larger than {_LARGEST_FILE // 2**20} MiB")
     text = decode(data, place)
     try:
-        document = json.loads(text, object_hook=_without_nulls)
+        document = _without_nulls(json.loads(text))
     except (ValueError, RecursionError):
-        document = _parse_yaml(text, place)
+        from rollout_watch.targets.yaml_reader import read_yaml
+
+        document = _without_nulls(next(iter(read_yaml(text, place, None)), None))
     file = _convert({} if document is None else document, _File, place)
     if file.kind not in ("Config", ""):
         raise InputError(f"{place}: its kind is not Config")
     return file
 
 
-def _parse_yaml(text: str, place: str) -> object:
-    import yaml
-
-    class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-        def construct_mapping(self, node: yaml.Node, deep: bool = False) -> dict[Any, Any]:
-            return _without_nulls(super().construct_mapping(node, deep))
-
-    # A name or a token that looks like a date is text.
-    for tag in ("timestamp", "value"):
-        Loader.add_constructor(f"tag:yaml.org,2002:{tag}", Loader.construct_scalar)
-    try:
-        depth = 0
-        for event in yaml.parse(text, Loader):  # libyaml's composer would overflow the stack
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > _DEEPEST_NESTING:
-                raise InputError(f"{place}: nested more than {_DEEPEST_NESTING} deep")
-            if isinstance(event, yaml.DocumentEndEvent):
-                break
-        return next(yaml.load_all(text, Loader), None)
-    except (yaml.YAMLError, ValueError, KeyError, RecursionError) as error:
-        # The parser's own words quote the source, which holds credentials.
-        mark = getattr(error, "problem_mark", None)
-        position = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise InputError(f"{place}: not valid YAML{position}") from None
-
-
-def _without_nulls(mapping: dict[Any, Any]) -> dict[Any, Any]:
-    return {key: value for key, value in mapping.items() if value is not None}
+def _without_nulls(value: object) -> object:
+    """To kubectl, null means unset."""
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return value
 
 
 def _convert(value: object, kind: type[T], place: str) -> T:

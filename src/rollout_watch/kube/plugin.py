@@ -52,7 +52,7 @@ class Plugin:
             raise user.error("exec interactiveMode is not Never, IfAvailable or Always")
         self._spec = spec
         self._command = str(user.path(spec.command)) if os.sep in spec.command else spec.command
-        self._cluster_info = _cluster_info(cluster, trust) if spec.provide_cluster_info else None
+        self._cluster_info = _cluster_info(cluster.value, trust) if spec.provide_cluster_info else None
         self._trust = trust
         self._anonymous_tls = trust.context() if trust else None
         self._lock = asyncio.Lock()
@@ -162,8 +162,7 @@ async def _end(process: Process) -> None:
             await process.aclose()  # kills the process if the time runs out
 
 
-def _cluster_info(entry: Entry[Cluster], trust: Trust | None) -> Json:
-    cluster = entry.value
+def _cluster_info(cluster: Cluster, trust: Trust | None) -> Json:
     extensions = {item.name: item.extension for item in cluster.extensions}
     info = {
         "server": cluster.server,
@@ -174,8 +173,4 @@ def _cluster_info(entry: Entry[Cluster], trust: Trust | None) -> Json:
         "disable-compression": cluster.disable_compression,
     }
     config = extensions.get("client.authentication.k8s.io/exec")
-    try:
-        json.dumps(config)
-    except (TypeError, ValueError):
-        raise entry.error("its exec extension cannot be written as JSON") from None
     return {key: value for key, value in info.items() if value} | {"config": config}

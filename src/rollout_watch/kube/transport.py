@@ -25,6 +25,9 @@ _READ_BUFFER = 2**20
 # A peer that has vanished is noticed after 30 s. macOS calls the idle time TCP_KEEPALIVE.
 _KEEPALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPALIVE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
 
+# RuntimeError is how aiohttp says that a session or a connection is closed.
+FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError, ValueError)
+
 
 @dataclass(frozen=True)
 class Options:
@@ -36,9 +39,6 @@ class Options:
 
 
 class Transport:
-    # RuntimeError is how aiohttp says that a session or a connection is closed.
-    failures = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError, ValueError)
-
     def __init__(
         self,
         session: aiohttp.ClientSession,
