@@ -11,7 +11,7 @@ from rollout_watch.errors import InputError
 from rollout_watch.kube.connection import connect
 from rollout_watch.kube.failures import RequestError, TransportError
 from tests.harness.certificates import Authority
-from tests.kube.support import FakePlugin, get, inline
+from tests.kube.support import FakePlugin, Server, get, inline
 
 
 @pytest.fixture
@@ -227,3 +227,16 @@ async def test_what_both_refuse(config, kubectl, tmp_path, user, cluster, compla
     assert (await kubectl("--kubeconfig", path, "get", "--raw", "/version")).returncode == 1
     with pytest.raises(InputError, match=complaint):
         await get(path)
+
+
+async def test_a_proxy_that_speaks_tls(both, config, server, authority):
+    async with Server(authority) as proxy:
+        proxy.tunnel_port = server.port
+        await both(config(cluster={"server": "https://api.test", "proxy-url": proxy.url}))
+        assert [request.target for request in proxy.requests] == ["api.test:443"] * 2
+
+
+async def test_tls_server_name_holds_behind_a_proxy(both, config, server, plain_server):
+    plain_server.tunnel_port = server.port
+    cluster = {"server": "https://other.test", "tls-server-name": "api.test", "proxy-url": plain_server.url}
+    assert (await both(config(cluster=cluster))).header("host") == "other.test"

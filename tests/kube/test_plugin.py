@@ -1,6 +1,7 @@
 import asyncio
 import os
 import pty
+import signal
 
 import anyio
 import pytest
@@ -164,3 +165,18 @@ async def test_a_terminal_is_handed_on(config, tmp_path, stdin, mode, interactiv
     for end in ends:
         os.close(end)
     assert plugin.runs[0]["info"]["spec"] == {"interactive": interactive}
+
+
+async def test_a_child_that_holds_the_plugins_output_does_not_delay_cancellation(config, tmp_path):
+    child = tmp_path / "child"
+    prelude = (
+        f"if not os.fork(): print(os.getpid(), file=open({str(child)!r}, 'w'), flush=True)\ntime.sleep(60)"
+    )
+    task = asyncio.create_task(get(config(FakePlugin(tmp_path, prelude).user())))
+    pid = int(await async_until(lambda: child.exists() and child.read_text()))
+    try:
+        task.cancel()
+        await asyncio.wait([task], timeout=10)
+        assert task.cancelled()
+    finally:
+        os.kill(pid, signal.SIGKILL)
