@@ -78,7 +78,7 @@ class Board:
 
     def update(self, event: StatusEvent, now: float) -> None:
         key = key_of(event.object)
-        old = self._remove(key)
+        old = self._rows.get(key)
         if event.object.name is not None and event.status is not Status.NOT_FOUND:
             # The row of an empty selection gives way to its first member.
             self._remove((*key[:3], None))
@@ -90,12 +90,15 @@ class Board:
             row.since = old.since if old and old.standing is not Standing.DONE else now
         elif old:
             row.since, row.until = old.since, now if old.until is None else old.until
+        # A row keeps its place in its group, or the examples on screen would change with every event.
+        if not old or (old.standing, old.problem) != (standing, problem):
+            self._remove(key)
+            self.counts[standing] += 1
         self._rows[key] = self._groups[standing].setdefault(problem, {})[key] = row
-        self.counts[standing] += 1
         if event.object.namespace and len(self.namespaces) < 2:
             self.namespaces.add(event.object.namespace)
 
-    def _remove(self, key: Key) -> Row | None:
+    def _remove(self, key: Key) -> None:
         row = self._rows.pop(key, None)
         if row:
             groups = self._groups[row.standing]
@@ -103,7 +106,6 @@ class Board:
             if not groups[row.problem]:
                 del groups[row.problem]
             self.counts[row.standing] -= 1
-        return row
 
     def update_stream(self, event: StreamEvent) -> bool:
         """Whether this is news: a stream's first sync is not."""

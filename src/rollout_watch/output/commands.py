@@ -8,7 +8,7 @@ from rollout_watch.model import Cause, Result, Status
 from rollout_watch.output.text import printable
 from rollout_watch.output.wording import full_type
 
-_CRASHES = ("CrashLoopBackOff", "Error", "OOMKilled")
+_CRASHES = ("CrashLoopBackOff", "ContainerFailed")
 
 
 def further_command(blocker: Result, flags: Sequence[str]) -> str | None:
@@ -23,9 +23,10 @@ def further_command(blocker: Result, flags: Sequence[str]) -> str | None:
 def _arguments(blocker: Result) -> list[str]:
     ref = blocker.object
     of_pods = [cause for cause in blocker.causes if cause.examples]
-    for cause in of_pods:
-        if cause.logs or cause.reason in _CRASHES:
-            return ["logs", f"pod/{cause.examples[0]}", *_container_flags(cause)]
+    for cause in blocker.causes:
+        pod = cause.examples[0] if cause.examples else ref.name if full_type(ref) == "pod" else None
+        if pod and (cause.logs or cause.reason in _CRASHES):
+            return ["logs", f"pod/{pod}", *_container_flags(cause)]
     if of_pods:
         return ["describe", f"pod/{of_pods[0].examples[0]}"]
     # Only a type can start a word with a dash, and a saved object's kind can be anything.
@@ -39,5 +40,5 @@ def _arguments(blocker: Result) -> list[str]:
 
 def _container_flags(cause: Cause) -> list[str]:
     # --previous is left out: during a back-off the plain log is that of the last crash.
-    match = re.search(r"\b(?:container|sidecar) \"?([a-z0-9][-a-z0-9]*)", cause.message)
+    match = re.match(r"(?:init container|container|sidecar) ([a-z0-9][-a-z0-9]*)", cause.message)
     return ["-c", match[1]] if match else ["--all-containers"]

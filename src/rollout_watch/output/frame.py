@@ -25,6 +25,7 @@ class Frame:
         self._width = width
         self._height = min(height, _MAX_HEIGHT)
         self._now = now
+        self._bar_width = _BAR if width >= 70 else 0
 
     def lines(self, started: float) -> list[Line]:
         lines = [self._heading(started), *self._streams()]
@@ -47,7 +48,7 @@ class Frame:
         board, elapsed = self._board, self._now - started
         line: Line = [(f"{_SPINNER[int(elapsed * 10) % len(_SPINNER)]} ", Style.CYAN)]
         line.append((f"{tally(board) if len(board) else 'Waiting'}  ", Style.BOLD))
-        if len(board) > 1 and self._width >= 70:
+        if len(board) > 1 and self._bar_width:
             line += [*_bar(board.counts[Standing.DONE], len(board), 2 * _BAR, Style.GREEN), *plain("  ")]
         return [*line, (format_duration(int(elapsed)), Style.DIM)]
 
@@ -82,7 +83,11 @@ class Frame:
         columns = self._columns([row for sample in samples for row in sample])
         blocks = []
         for group, sample in zip(groups, samples, strict=True):
-            block = [line for row in sample for line in self._row(row, columns, brief=True)]
+            rows = [self._row(row, columns, brief=True) for row in sample]
+            block: list[Line] = []
+            for lines, following in zip(rows, [*rows[1:], []], strict=True):
+                # Neighbours with the same text beneath them share it.
+                block += lines[:1] if lines[1:] == following[1:] else lines
             if len(group) > len(sample):
                 block.append([(f"  … {len(group) - len(sample):,} more: {sample[0].problem}", Style.DIM)])
             blocks.append(block)
@@ -94,7 +99,7 @@ class Frame:
     def _columns(self, rows: Sequence[Row]) -> tuple[int, int]:
         """The widths of the name and of the count beside the bar."""
         count = max((len("{}/{}".format(*done)) for row in rows if (done := self._progress(row))), default=0)
-        others = 23 + (_BAR + 3 + count if count else 0)
+        others = 23 + (self._bar_width + 3 + count if count else 0)
         name = max((_cells(self._label(row)) for row in rows), default=0)
         return min(name, max(self._width - others, self._width // 2)), count
 
@@ -122,7 +127,7 @@ class Frame:
         ]
         progress = self._progress(row)
         if progress:
-            line += [*plain("  "), *_bar(*progress, _BAR, style)]
+            line += [*plain("  "), *_bar(*progress, self._bar_width, style)]
             line += plain(f" {'{}/{}'.format(*progress):>{count_width}}")
         causes = event.causes[: 1 if brief else _MAX_CAUSES] if row.standing is not Standing.DONE else ()
         beneath = [part for cause in causes for part in self._wrapped("    ", cause_text(cause), style, 2)]
@@ -155,7 +160,7 @@ class Frame:
 
 
 def _bar(done: int, total: int, width: int, style: Style) -> list[Span]:
-    filled = max(done * width // total, 1 if done else 0) if total else width
+    filled = max(done * width // total, min(done, width, 1)) if total else width
     return [("━" * filled, style), ("─" * (width - filled), Style.DIM)]
 
 

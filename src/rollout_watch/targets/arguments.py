@@ -18,7 +18,7 @@ def parse_arguments(words: Sequence[str], *, selector: str | None, select_all: b
     if any("/" in word for word in words):
         named = [_from_pair(word) for word in words]
     else:
-        types, names = _types_and_names(words)
+        types, names = [check_type(type_) for type_ in words[0].split(",")], words[1:]
         if not names:
             return _selections(types, selector, select_all)
         named = [Target(type_, check_name(name)) for name in names for type_ in types]
@@ -41,14 +41,6 @@ def _from_pair(word: str) -> Target:
         return Target(check_type(type_), check_name(name))
     except InputError as error:
         raise InputError(f"{word!r} is not TYPE/NAME: {error}{_file_advice(word)}") from None
-
-
-def _types_and_names(words: Sequence[str]) -> tuple[list[str], Sequence[str]]:
-    # "deploy, sts" reaches us as two words.
-    count = 1
-    while count < len(words) and words[count - 1].endswith(","):
-        count += 1
-    return [check_type(type_) for type_ in "".join(words[:count]).split(",")], words[count:]
 
 
 def _selections(types: list[str], selector: str | None, select_all: bool) -> list[Target]:

@@ -66,7 +66,7 @@ def _parse(text: str, place: str, wanted: "Wanted") -> list[Any]:
 def _parse_yaml(text: str, place: str, wanted: "Wanted") -> list[Any]:
     from rollout_watch.targets.yaml_reader import read_yaml
 
-    return list(read_yaml(text, place, wanted))
+    return read_yaml(text, place, wanted)
 
 
 def _parse_json(text: str, place: str) -> list[Any]:

@@ -6,6 +6,7 @@ its time on parts that a target does not need.
 
 import base64
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 import yaml
@@ -21,6 +22,7 @@ from yaml import (
 
 from rollout_watch.errors import InputError
 from rollout_watch.targets.yaml_scalars import as_key, resolve
+from rollout_watch.targets.yaml_trim import trim
 
 MAX_DEPTH = 200
 MAX_ALIASED_VALUES = 1_000_000
@@ -45,20 +47,27 @@ class _Refusal(Exception):
         self.problem_mark = event.start_mark
 
 
-def read_yaml(text: str, place: str, wanted: Wanted) -> Iterator[Any]:
-    """Yield each document, None for an empty one. Errors never quote the text, which may be a Secret."""
+def read_yaml(text: str, place: str, wanted: Wanted) -> list[Any]:
+    """Each document, None for an empty one. Errors never quote the text, which may be a Secret."""
     # Files that were joined with cat keep their byte order marks.
     text = text.replace("\n\ufeff", "\n")
-    number = 1
+    # A Helm template that trims a line break leaves a comment touching the separator; kubectl splits there.
+    text = text.replace("\n---#", "\n--- #")
+    if text.startswith("---#"):
+        text = f"--- {text[3:]}"
+    if wanted is not None and (trimmed := trim(text, wanted)) is not None:
+        # An error is reported from the whole text, where the line numbers are right.
+        with suppress(yaml.YAMLError, _Refusal):
+            return list(_Builder(trimmed).documents(wanted))
+    documents: list[Any] = []
     try:
-        for document in _Builder(text).documents(wanted):
-            yield document
-            number += 1
+        documents.extend(_Builder(text).documents(wanted))
     except (yaml.MarkedYAMLError, _Refusal) as error:
-        raise InputError(f"{place}, document {number}, {_explain(error, text)}") from None
+        raise InputError(f"{place}, document {len(documents) + 1}, {_explain(error, text)}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(0, text.find(chr(max(0, int(error.character)))))) + 1
         raise InputError(f"{place}, line {line}: YAML does not allow control characters") from None
+    return documents
 
 
 def _explain(error: Any, text: str) -> str:
@@ -73,6 +82,10 @@ def _explain(error: Any, text: str) -> str:
         return f"{message}; if this is a template, render it first"
     if source.lstrip(" ").startswith("\t"):
         return f"{message}; indent with spaces, not tabs"
+    if "\xa0" in source:
+        return f"{message}; this line has a no-break space"
+    if source.startswith("```"):
+        return f"{message}; remove the Markdown fence"
     return message
 
 

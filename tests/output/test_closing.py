@@ -1,0 +1,65 @@
+import pytest
+
+from rollout_watch.model import Cause
+from rollout_watch.output import LineRenderer
+from tests.output.samples import CRASH, PULL, result, summary
+
+
+def closing(event, **options):
+    return LineRenderer(**options).feed([event]).decode().splitlines()
+
+
+def test_all_that_the_summary_says():
+    event = summary(
+        blocking=(result("web", causes=(PULL, Cause("Quota", "quota exceeded", 1)), hint="check the tag"),),
+        slowest=(result("db", "Current", elapsed=75),),
+        assumed=1,
+        notes=("followed a newer rollout",),
+    )
+    assert closing(event, kubectl_flags=["--context", "my prod"]) == [
+        "✗ Timed out",
+        "  Slowest: deployment/db (1m15s)",
+        "  Assumed ready, with nothing to prove it: 1 object",
+        "  Note: followed a newer rollout",
+        "",
+        "  ! deployment/web InProgress: 1 of 3 pods updated",
+        "    - 2 pods: cannot pull registry.example.com/web:v42 (web-1, web-2)",
+        "    - quota exceeded",
+        "    Hint: check the tag",
+        "    $ kubectl describe pod/web-1 -n shop --context 'my prod'",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("blocker", "command"),
+    [
+        (result("web"), "describe deployment/web -n shop"),
+        (result("web", causes=(PULL, CRASH)), "logs pod/api-1 -c app -n shop"),
+        (
+            result("solo", kind="Pod", api_version="v1", causes=(Cause("ContainerFailed", "failed", 1),)),
+            "logs pod/solo --all-containers -n shop",
+        ),
+        (result("web", "NotFound"), "get deployment -n shop"),
+        (result(None, "NotFound"), "get deployment --show-labels -n shop"),
+        (result("$(x)", kind="Thing", api_version="a.io/v1", namespace=None), "describe 'thing.a.io/$(x)'"),
+    ],
+)
+def test_the_command_to_look_further(blocker, command):
+    assert closing(summary(blocking=(blocker,)))[-1] == f"    $ kubectl {command}"
+
+
+def test_thousands_of_blockers_are_folded_by_problem():
+    blocking = (
+        *(result(f"w{n}") for n in range(3000)),
+        *(result(f"o{n}", reason=f"Odd{n}") for n in range(100)),
+        result("web", causes=(PULL,)),
+    )
+    lines = closing(summary(blocking=blocking))
+    assert len(lines) < 40
+    assert "deployment/web" in lines[2]
+    assert "    and 2,999 more with Updating: deployment/w1, deployment/w2, deployment/w3, ..." in lines
+    assert lines[-1].startswith("  and 92 more with other problems")
+
+
+def test_an_error_is_left_to_stderr():
+    assert closing(summary("error", "forbidden", blocking=(result("web", "Unknown"),))) == []

@@ -1,0 +1,189 @@
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from rollout_watch.errors import InputError
+from rollout_watch.targets import Kind, Target, files, read_objects, read_targets
+from rollout_watch.targets.text import decode
+from tests.targets.samples import BROKEN, HEAD, SAVED, as_dict, as_list, manifest, save
+
+
+def read(*paths, recursive=False, selector=None):
+    return read_targets([str(path) for path in paths], recursive=recursive, selector=selector)
+
+
+def names(*paths, **options):
+    return [target.name for target in read(*paths, **options)]
+
+
+@pytest.fixture
+def stdin(monkeypatch):
+    return lambda text: monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+
+
+@pytest.mark.parametrize("case", SAVED)
+def test_saved_forms(tmp_path, case):
+    content, expected = SAVED[case]
+    path = save(tmp_path, content)
+    assert names(path) == expected.split()
+    whole = read_objects([path], recursive=False)
+    assert [document.object["metadata"]["name"] for document in whole] == expected.split()
+
+
+@pytest.mark.parametrize("case", BROKEN)
+def test_errors_give_the_place_and_never_the_content(tmp_path, case):
+    content, message = BROKEN[case]
+    with pytest.raises(InputError, match=message) as caught:
+        read(save(tmp_path, content))
+    assert "app.yaml" in str(caught.value)
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("metadata", "message"),
+    [
+        ("{}", "has no metadata.name"),
+        ("{generateName: a-}", "generateName.*kubectl create"),
+        ("{name: ../b}", "cannot be an object's name"),
+        ("{name: a, namespace: a/b}", "not a namespace name"),
+        ("{name: a, generation: two}", "metadata.generation"),
+    ],
+)
+def test_unusable_metadata(tmp_path, metadata, message):
+    with pytest.raises(InputError, match=f"document 1: .*{message}"):
+        read(save(tmp_path, f"{HEAD}metadata: {metadata}\n"))
+
+
+def test_repeats_keep_the_highest_generation(stdin):
+    versions = [as_dict("a", namespace="shop", uid="u", generation=number) for number in (2, 3, 1)]
+    stdin(json.dumps(as_list(*versions, as_dict("a", namespace=""))))
+    kind = Kind("", "v1", "ConfigMap")
+    assert read("-") == [
+        Target(kind, "a", "shop", uid="u", generation=3, origin="standard input, document 1, item 2"),
+        Target(kind, "a", origin="standard input, document 1, item 4"),
+    ]
+
+
+def test_a_selector_filters_manifests(tmp_path):
+    path = save(tmp_path, manifest("a", "  labels: {app: x}\n") + "---\n" + manifest("b"))
+    assert names(path, selector="app=x") == ["a"]
+    assert names(path, selector="app!=x") == ["b"]
+    with pytest.raises(InputError, match="no objects that match app=z"):
+        read(path, selector="app=z")
+
+
+def test_what_kubectl_apply_prints(stdin):
+    stdin(
+        "Warning: something is deprecated\r\ndeployment.apps/web created\r\n\r\nservice/web\n"
+        "clusterrole.rbac.authorization.k8s.io/system:x configured (server dry run)\nconfigmap/old pruned\n"
+    )
+    assert [(target.type, target.name) for target in read("-")] == [
+        ("deployment.apps", "web"),
+        ("service", "web"),
+        ("clusterrole.rbac.authorization.k8s.io", "system:x"),
+    ]
+
+
+def test_a_half_failed_apply_is_refused(stdin):
+    stdin("service/web created\nError from server (Forbidden): no\n")
+    with pytest.raises(InputError, match=r"line 2: .*kubectl reported an error"):
+        read("-")
+
+
+def test_names_have_no_labels_and_no_status(tmp_path):
+    path = save(tmp_path, "service/web\n")
+    with pytest.raises(InputError, match="no labels"):
+        read(path, selector="a=b")
+    with pytest.raises(InputError, match="names, not objects"):
+        read_objects([path], recursive=False)
+
+
+def test_directories_lists_and_patterns(tmp_path):
+    for file in ("b.yml", "a.json", "c.txt", "sub/d.yaml"):
+        save(tmp_path, json.dumps(as_dict(file.removeprefix("sub/")[0])), file)
+    (tmp_path / "sub/loop").symlink_to(tmp_path)
+    assert names(tmp_path) == ["a", "b"]
+    assert names(tmp_path, recursive=True) == ["a", "b", "d"]
+    assert names(f"{tmp_path}/c.txt,{tmp_path}/sub") == ["c", "d"]
+    assert names(tmp_path / "*.yml") == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("paths", "message"),
+    [
+        (["missing.yaml"], "cannot read missing.yaml: No such file"),
+        (["."], "no .yaml, .yml or .json file"),
+        ([""], "needs a file"),
+        (["-", "-"], "only once"),
+        (["https://user:hunter2@example.invalid/a.yaml"], "does not fetch URLs"),
+    ],
+)
+def test_bad_paths(tmp_path, monkeypatch, paths, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=message) as caught:
+        read(*paths)
+    assert "hunter2" not in str(caught.value)
+
+
+ALIAS_BOMB = "x0: &x0 [a]\n" + "".join(f"x{n + 1}: &x{n + 1} [{f'*x{n},' * 9}]\n" for n in range(20))
+ALIAS_CHAIN = "x0: &x0 [a]\n" + "".join(f"x{n + 1}: &x{n + 1} [*x{n}]\n" for n in range(300))
+
+
+@pytest.mark.parametrize("reader", [read, lambda path: read_objects([path], recursive=False)])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        pytest.param(manifest("a", "data: " + "[" * 300 + "]" * 300), "limit of 200 levels", id="deep"),
+        pytest.param(manifest("a", "data: " + "[" * 10**6), "200 levels|nesting depth", id="very-deep"),
+        pytest.param("[\n" * 10**5, "limit of 200 levels", id="deep-lines"),
+        pytest.param(manifest("a", ALIAS_BOMB), "limit of 1,000,000 values", id="bomb"),
+        pytest.param(manifest("a", ALIAS_CHAIN), "limit of 200 levels", id="chain"),
+        pytest.param('{"a":' * 10**6, "nested too deeply", id="deep-json"),
+        pytest.param('{"kind":"List","items":[' * 150 + "]}" * 150, "Lists are nested", id="lists"),
+    ],
+)
+def test_limits(tmp_path, reader, content, message):
+    with pytest.raises(InputError, match=message):
+        reader(save(tmp_path, content))
+
+
+def test_size_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_BYTES", 2**20)
+    with pytest.raises(InputError, match="limit of 1 MiB"):
+        read(save(tmp_path, manifest("a", "#" * 2**20)))
+
+
+def test_encodings():
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"):
+        assert decode("a: é\n".encode(encoding), "f") == "a: é\n"
+    with pytest.raises(InputError, match="f, line 2: not valid UTF-8"):
+        decode("a\nb: é\n".encode("latin-1"), "f")
+
+
+def test_recorded_watch_events(stdin):
+    events = [
+        {"type": "ADDED", "object": as_dict("a")},
+        {"type": "BOOKMARK", "object": {"kind": "ConfigMap"}},
+        {"type": "ERROR", "object": {"kind": "Status"}},
+        {"type": "DELETED", "object": as_dict("a")},
+        {"kind": "Secret", "type": "ADDED", "metadata": 7},
+    ]
+    stdin("\n".join(map(json.dumps, events)))
+    assert [(d.object, d.deleted, d.origin) for d in read_objects(["-"], recursive=False)] == [
+        (as_dict("a"), False, "standard input, document 1"),
+        (as_dict("a"), True, "standard input, document 4"),
+        (events[4], False, "standard input, document 5"),
+    ]
+
+
+def test_json_needs_no_heavy_import(tmp_path):
+    program = (
+        "import sys, rollout_watch.output, rollout_watch.targets as t;"
+        "t.read_objects(sys.argv[1:], recursive=False);"
+        "print({'yaml', 'rich', 'kubernetes_asyncio'} & set(sys.modules))"
+    )
+    path = save(tmp_path, json.dumps(as_dict("a")))
+    assert subprocess.check_output([sys.executable, "-c", program, path], text=True) == "set()\n"
