@@ -14,12 +14,26 @@ _RESERVED = frozenset(
     "true false null in int uint double bool string bytes list map null_type "  # noqa: SIM905
     "optional math cel base64 strings lists".split()
 )
+_ALL_OF_ONE_TYPE = re.compile(
+    r"""(\.filter\(\s*\w+\s*,\s*\w+\.type\s*==\s*['"][^'"]*['"]\s*\)\s*)\.all(\([^()]*)"""
+)
+_IS_TRUE = re.compile(r"""==\s*['"]True['"]""")
+
+
+def _requiring_conditions(source: str, bad_news: bool) -> str:
+    """Make `filter(e, e.type == 'X').all(...)` false, not true, while there is no condition X.
+
+    Good news that only rules something out, such as Degraded being False, still holds then.
+    """
+    return _ALL_OF_ONE_TYPE.sub(
+        lambda call: f"{call[1]}.exists{call[2]}" if bad_news or _IS_TRUE.search(call[2]) else call[0], source
+    )
 
 
 class CelCheck:
     """Raises ValueError when the expression is bad or CEL is not installed."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, bad_news: bool = False) -> None:
         try:
             from cel_expr_python import cel
             from cel_expr_python.ext import ext_bindings, ext_encoders, ext_math, ext_optional, ext_strings
@@ -40,7 +54,9 @@ class CelCheck:
             ],
         )
         try:
-            self._program = self._environment.compile(source)
+            # As written first, so that an error's column is the author's.
+            self._environment.compile(source)
+            self._program = self._environment.compile(_requiring_conditions(source, bad_news))
         except Exception as error:
             raise ValueError(f"bad CEL: {_first_line(error)}") from None
         if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):

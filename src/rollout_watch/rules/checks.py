@@ -29,7 +29,8 @@ class Check(Protocol):
 class ConditionCheck:
     """`TYPE` or `TYPE=VALUE`. As in kubectl, case does not matter."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, bad_news: bool = False) -> None:
+        self._bad_news = bad_news
         name, equals, value = source.partition("=")
         self._name = name.strip()
         self._value = value.strip().casefold() if equals else "true"
@@ -43,7 +44,7 @@ class ConditionCheck:
                 dated = condition.get("observedGeneration")
                 stale = lagging_condition(obj, condition) if dated else lagging(obj, status)
                 holds = scalar(condition.get("status")).casefold() == self._value
-                return Answer(holds, describe(condition), stale)
+                return Answer(holds, describe(condition, brief=holds and not self._bad_news), stale)
         others = ", ".join(dict.fromkeys(text(other, "type") for other in entries(status, "conditions")))
         return Answer(False, f"no condition {self._name}" + (f" (it has {others})" if others else ""))
 

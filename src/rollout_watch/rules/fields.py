@@ -1,11 +1,17 @@
 """Reading fields of objects that may have any shape."""
 
+import re
 from typing import Any
 
 from rollout_watch.model import Json
 
 _EMPTY: Json = {}
 _LONGEST_QUOTE = 400
+_TIME = re.compile(
+    r"\b(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[IWEF]\d{4} |(?<!:))"
+    r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?(?![\w:]\w)"
+)
+_REQUEST_ID = re.compile(r"(request[ _-]?id\W{1,3})[\w-]{8,}", re.IGNORECASE)
 
 
 class Malformed(Exception):
@@ -75,6 +81,11 @@ def one_line(message: str) -> str:
     return line if len(line) <= _LONGEST_QUOTE else line[: _LONGEST_QUOTE - 3] + "..."
 
 
+def steady(message: str) -> str:
+    """A controller's words on one line, without what changes with every retry."""
+    return one_line(_REQUEST_ID.sub(r"\1ID", _TIME.sub("TIME", message[: 10 * _LONGEST_QUOTE])))
+
+
 def find_condition(status: Json, name: str) -> Json | None:
     """The last condition of a type, since a few controllers append instead of replacing."""
     found = None
@@ -91,16 +102,14 @@ def truth(condition: Json | None) -> bool | None:
     return {"true": True, "false": False}.get(scalar(condition.get("status")).lower())
 
 
-def describe(condition: Json) -> str:
-    """Such as "Ready=False (Pending): waiting for a node"."""
+def describe(condition: Json, brief: bool = False) -> str:
+    """Such as "Ready=False (Pending): waiting for a node".
+
+    Good news is given briefly: its message adds little, and often tells how long the last sync took.
+    """
     line = f"{text(condition, 'type')}={scalar(condition.get('status', 'Unknown'))}"
     if reason := text(condition, "reason"):
         line += f" ({reason})"
-    # The message of good news adds little, and often holds the time of the last sync.
-    if (message := text(condition, "message")) and not _is_plain_success(condition):
+    if not brief and (message := text(condition, "message")):
         line += f": {message}"
-    return one_line(line)
-
-
-def _is_plain_success(condition: Json) -> bool:
-    return truth(condition) is True and condition.get("type") in ("Ready", "Available", "Synced", "Healthy")
+    return steady(line)

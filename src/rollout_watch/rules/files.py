@@ -116,10 +116,10 @@ class _Reader:
 
     def _check(self, node: yaml.Node, stage: str) -> Check:
         if isinstance(node, yaml.ScalarNode):
-            return CelCheck(self._text(node, stage))
+            return CelCheck(self._text(node, stage), bad_news=stage != "current")
         check = self._mapping(node, stage, ("condition", "field", "equals"))
         if check.keys() == {"condition"}:
-            return ConditionCheck(self._text(check["condition"], "condition"))
+            return ConditionCheck(self._text(check["condition"], "condition"), bad_news=stage != "current")
         if "field" not in check or "condition" in check:
             raise ValueError("a check is `condition: TYPE[=VALUE]`, `field` with or without `equals`, or CEL")
         values: list[yaml.Node] = []

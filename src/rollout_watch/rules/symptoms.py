@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from rollout_watch.model import Json, Projection
-from rollout_watch.rules.fields import entries, find_condition, integer, one_line, section, text, truth
+from rollout_watch.rules.fields import entries, find_condition, integer, section, steady, text, truth
 from rollout_watch.rules.rule import keys
 
 
@@ -63,11 +63,7 @@ _PULL_PROBLEMS = (
     ("no space left", "no space left on the node"),
 )
 _QUOTED_IMAGE = re.compile(r'image "([^"]+)"')
-_TICKING = re.compile(
-    r"\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?"
-    r"|\b(?:[IWEF]\d{4} )?\d\d:\d\d:\d\d(?:[.,]\d+)?"
-    r"|\b[0-9a-f]{64}\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
-)
+_CONTAINER_OR_POD_ID = re.compile(r"\b[0-9a-f]{64}\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 _SIGTERM_EXIT = 143
 
 
@@ -199,4 +195,4 @@ def _steady(message: str, pod: Json) -> str:
         message = re.sub(
             rf'(?<![\w-])(?<!secret ")(?<!configmap "){re.escape(name)}(?![a-z0-9-])', "POD", message
         )
-    return one_line(_TICKING.sub("", message))
+    return steady(_CONTAINER_OR_POD_ID.sub("ID", message))

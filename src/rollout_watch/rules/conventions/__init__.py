@@ -7,27 +7,41 @@ from typing import Any
 from msgspec.structs import replace
 
 from rollout_watch.model import Json, Status, Verdict
-from rollout_watch.rules.conventions.conditions import read_conditions
+from rollout_watch.rules.conventions.conditions import holds_conditions, read_conditions
 from rollout_watch.rules.conventions.counters import SPEC_COUNTERS, read_counters
 from rollout_watch.rules.conventions.findings import Finding, Weight, heaviest
 from rollout_watch.rules.conventions.values import STATE_NOUNS, is_aside, read_values
 from rollout_watch.rules.conventions.words import tokens
-from rollout_watch.rules.fields import section, text
+from rollout_watch.rules.fields import entries, section, text
 from rollout_watch.rules.rule import Context, Rule, keys
 from rollout_watch.rules.verdicts import assumed, lagging, no_status, paused, waiting
 
 _PAUSE_FIELDS = ("paused", "suspend", "suspended")
 _GENERATION = re.compile(r"(last)?(observed|reconciled|processed|evaluated|synced|applied)_?generation", re.I)
-_RUNS_ONCE = re.compile(r"(?!Cron|Sched)\w*(Job|Run|Workflow|Backup|Restore|Build|Task|Experiment|Migration)")
+_RUNS_ONCE = re.compile(
+    r"(?!Cron|Sched|.*(?:Cron|Session)Job)\w*(Job|Run|Workflow|Backup|Restore|Build|Task|Experiment|Migration)"
+)
 # Copies of a cloud provider's record, whose words are not the controller's.
-_MIRRORS = ("atProvider", "observedState", "conditions")
+_MIRRORS = ("atProvider", "observedState")
 _DEEPEST = 3
 
 READS = keys("kind", "status", *(f"spec.{name}" for name in (*_PAUSE_FIELDS, *SPEC_COUNTERS)))
 
 
 def by_convention(obj: Json, context: Context) -> Verdict:
-    return with_pause(obj, unobserved(obj) or _read(obj, context))
+    return with_pause(obj, unless_stale(obj, _read(obj, context)))
+
+
+def unless_stale(obj: Json, verdict: Verdict) -> Verdict:
+    stale = unobserved(obj)
+    if stale is None:
+        return verdict
+    # Flux and others move status.observedGeneration only on success. A condition for this generation
+    # shows that the controller is at work, and says more.
+    generation = section(obj, "metadata").get("generation")
+    conditions = entries(section(obj, "status"), "conditions")
+    at_work = any(condition.get("observedGeneration") == generation for condition in conditions)
+    return verdict if at_work and verdict.status is Status.IN_PROGRESS else stale
 
 
 def unobserved(obj: Json) -> Verdict | None:
@@ -83,6 +97,8 @@ def _read_parts(obj: Json, holder: Json, path: str, depth: int) -> Iterator[Find
     """The news of components, members and targets. A part's failure is not final for the whole."""
     for key, value in holder.items():
         if not isinstance(value, dict | list) or key in _MIRRORS or is_aside(key):
+            continue
+        if holds_conditions(key, value):
             continue
         words = tokens(key)
         about_state = bool(words) and (words[-1] in STATE_NOUNS or words[-1] in ("statuses", "scale"))

@@ -1,9 +1,11 @@
 """Reading a list of conditions whose types we may never have seen."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from rollout_watch.model import Json
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
+from rollout_watch.rules.conventions.values import is_aside
 from rollout_watch.rules.conventions.words import Tone, is_final, names_a_fault, tokens, tone, wordset
 from rollout_watch.rules.fields import describe, entries, scalar, text, truth
 from rollout_watch.rules.verdicts import lagging_condition
@@ -24,12 +26,28 @@ _UNUSED = wordset("disabled skipped unused unmanaged")
 _UNUSED_AFTER_NOT = wordset("required needed configured enabled requested applicable used managed")
 
 
+def holds_conditions(key: str, value: Any) -> bool:
+    if not isinstance(value, dict | list) or is_aside(key):
+        return False
+    first = value[0] if isinstance(value, list) and value else value
+    shaped = (
+        isinstance(first, dict) and "type" in first and first.get("status") in ("True", "False", "Unknown")
+    )
+    return shaped or key == "conditions"
+
+
 def conditions_of(status: Json) -> list[Json]:
-    """One condition of each type, from a list or from a mapping by type."""
-    value = status.get("conditions")
-    if isinstance(value, dict):
-        return [{"type": name, **item} for name, item in value.items() if isinstance(item, dict)]
-    listed = entries(status, "conditions")
+    """One condition of each type, from lists, mappings by type, or a lone condition."""
+    listed = []
+    for key, value in status.items():
+        if not holds_conditions(key, value):
+            continue
+        if isinstance(value, list):
+            listed += entries(status, key)
+        elif "type" in value:
+            listed.append(value)
+        else:
+            listed += [{"type": name, **item} for name, item in value.items() if isinstance(item, dict)]
     latest = {text(condition, "type"): condition for condition in listed}
     # Some controllers keep a log, in which nothing is ever set back to False.
     if len(latest) < len(listed) and all(truth(condition) for condition in listed):
@@ -60,7 +78,8 @@ def read_conditions(obj: Json, status: Json, runs_once: bool) -> Iterator[Findin
             continue
         stale = lagging_condition(obj, condition)
         if stale is None:
-            yield finding(weight, _reason(condition, weight), describe(condition))
+            good = weight in (Weight.PROOF, Weight.SIGN)
+            yield finding(weight, _reason(condition, weight), describe(condition, brief=good))
         elif condition is summary or _key(condition) in _ESSENTIAL:
             yield Finding(Weight.STALE, stale)
         else:
@@ -109,7 +128,7 @@ def _holds(condition: Json) -> bool | None:
 def _is_achievement(name: str) -> bool:
     """ "ScalingActive" and "RollbackSucceeded" end in the word that counts; "NotReady" does not."""
     words = tokens(name)
-    negated = not {"no", "non", "not"}.isdisjoint(words)
+    negated = not {"no", "non", "not", "partially"}.isdisjoint(words)
     return len(words) > 1 and not negated and tone(words[-1]) in (Tone.GOOD, Tone.EARLY)
 
 
@@ -122,7 +141,10 @@ def _weigh_negative(condition: Json, vouched: bool) -> Weight | None:
         if not _DONE.isdisjoint(tokens(reason)[-1:]) and tone(reason) is not Tone.BAD:
             return Weight.SIGN
         # Beside a good summary, "SomethingPending" or "Scanning" is routine; work on the spec is not.
-        return Weight.TROUBLE if not vouched or _is_rollout(name) else None
+        if _is_rollout(name):
+            return Weight.TROUBLE
+        lasting = tokens(name)[-1].endswith("ing") and tokens(name)[-1] not in ("pending", "waiting")
+        return None if vouched else Weight.DOUBT if lasting else Weight.TROUBLE
     if _key(condition) == "stalled" or (_key(condition) in ("failed", "terminal") and not vouched):
         return Weight.FINAL
     return Weight.TROUBLE

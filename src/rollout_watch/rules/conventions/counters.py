@@ -8,13 +8,13 @@ from rollout_watch.rules.conventions.findings import Finding, Weight, finding
 from rollout_watch.rules.conventions.words import tokens, wordset
 from rollout_watch.rules.fields import integer
 
-_ARRIVED = wordset("ready available healthy")
+_ARRIVED = wordset("ready available healthy succeeded")
 _ON_THE_WAY = wordset("updated uptodate")
 _MISSING = wordset("unavailable unready unhealthy")
 _FILLERS = wordset("number num count current of scheduled")
 _WANTED = ("desired", "expected", "total")
 # What a bare `ready`, or `readyReplicas`, is counted against.
-_SIZES = ("replicas", "size", "instances", "nodes", "members")
+_SIZES = ("replicas", "size", "instances", "nodes", "members", "count")
 _FRACTION = re.compile(r"(\d{1,9}) ?/ ?(\d{1,9})")
 
 SPEC_COUNTERS = _SIZES
@@ -38,12 +38,14 @@ def read_counters(status: Json, spec: Json, path: str) -> Iterator[Finding]:
         if fraction and set(tokens(key)) & {*_ARRIVED, *_SIZES, "pods", "status"}:
             compared = True
             yield _compare(f"{path}.{key}", int(fraction[1]), int(fraction[2]), proves=True)
-    wanted = numbers.get("desiredReplicas", integer(spec.get("replicas")))
-    if not compared and wanted and numbers.keys() & {"replicas", "updatedReplicas", "desiredReplicas"}:
+    counts_pods = numbers.keys() & {"replicas", "updatedReplicas"}
+    aims = (value for key, value in numbers.items() if tokens(key)[:1] in (("desired",), ("expected",)))
+    wanted = next(aims, integer(spec.get("replicas")) if counts_pods else None)
+    if not compared and wanted:
         # Go leaves out a counter that is zero.
-        yield finding(Weight.DOUBT, "Unavailable", f"{path} counts no ready replica of {wanted}")
+        yield finding(Weight.DOUBT, "Unavailable", f"{path} counts none of {wanted} as ready")
     if numbers.get("failed", 0) > 0:
-        yield finding(Weight.DOUBT, "Error", f"{path}.failed is {numbers['failed']}")
+        yield finding(Weight.DOUBT, "Error", f"{path}.failed is not 0")
 
 
 def _desired(noun: set[str], numbers: dict[str, int], spec: Json) -> int | None:
@@ -52,7 +54,7 @@ def _desired(noun: set[str], numbers: dict[str, int], spec: Json) -> int | None:
     for qualifier in _WANTED:
         for key, value in numbers.items():
             words = set(tokens(key)) - _FILLERS
-            if words == noun | {qualifier} or (not noun and qualifier in words and len(words) == 2):
+            if words == noun | {qualifier} or (not noun and qualifier in words and len(words) <= 2):
                 return value
     for name in (*sorted(noun), *_SIZES) if generic else ():
         if name in _SIZES and type(spec.get(name)) is int:

@@ -6,22 +6,29 @@ from typing import Any
 from rollout_watch.model import Json
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
 from rollout_watch.rules.conventions.words import Tone, is_final, tokens, tone, wordset
-from rollout_watch.rules.fields import one_line, scalar, text
+from rollout_watch.rules.fields import scalar, steady, text
 
-STATE_NOUNS = wordset("phase state status health result stage")
+STATE_NOUNS = wordset("phase state status health result stage condition")
 _WHOLE_OBJECT = wordset("current overall cluster")
 # Fields about the past, the wish, or a side activity, which say nothing of where the object is now.
 _ASIDES = wordset("""
-    backup backups desired events expected histories history last old prev previous recent requested spec
-    target template
+    backup backups deprecated desired events expected histories history last old prev previous recent
+    requested spec target template
 """)
 _FLAGS = wordset("""
     applied available bound complete completed compliant connected deployed done healthy installed ok
     provisioned ready reconciled succeeded success successful synced valid
 """)
+_LAGGARDS = wordset("failed pending starting unavailable unhealthy unready")
+# A phase that is a bare verb, such as "Upgrade", names work under way.
+_ACTIONS = wordset("""
+    bootstrap build create delete deploy install prepare provision reconcile restart restore rollout scale
+    setup start sync update upgrade
+""")
 _BAD_FLAGS = wordset("degraded error failed failure stalled unhealthy")
 _ERRORS = wordset("err error errors failure failures")
 _ERROR_PARTS = wordset("message messages msg reason description details text")
+_NO_ERROR = (("no", "error"), ("no", "errors"))
 _EXPLANATIONS = ("message", "reason", "phaseReason", "statusMessage", "description", "details")
 
 
@@ -49,6 +56,8 @@ def read_values(holder: Json, path: str, runs_once: bool) -> Iterator[Finding]:
             found = _state(place, words, value, explanation(holder), runs_once)
         elif isinstance(value, bool | str):
             found = _flag(place, words, value, explanation(holder))
+        elif value and isinstance(value, list) and (words[0] in _LAGGARDS or words[:2] == ("not", "ready")):
+            found = finding(Weight.DOUBT, "NotReady", f"{place} is not empty")
         else:
             continue
         if found is not None:
@@ -56,7 +65,7 @@ def read_values(holder: Json, path: str, runs_once: bool) -> Iterator[Finding]:
     for key in ("message", "reason"):
         said = text(holder, key)
         if tone(said) is Tone.BAD or tone(said.partition(" ")[0]) is Tone.BUSY:
-            yield finding(Weight.DOUBT, "NotReady", one_line(f"{path}.{key}: {said}"))
+            yield finding(Weight.DOUBT, "NotReady", steady(f"{path}.{key}: {said}"))
 
 
 def _state(place: str, words: tuple[str, ...], value: str, why: str, runs_once: bool) -> Finding | None:
@@ -69,9 +78,11 @@ def _state(place: str, words: tuple[str, ...], value: str, why: str, runs_once: 
     message = f"{place} is {value}"
     match said:
         case Tone.GOOD:
-            return finding(Weight.PROOF, value, one_line(message))
+            return finding(Weight.PROOF, value, steady(message))
+        case Tone.UNCLEAR if main and not _ACTIONS.isdisjoint(tokens(value)):
+            weight = Weight.DOUBT
         case Tone.EARLY | Tone.UNCLEAR:
-            return finding(Weight.SIGN, value, one_line(message)) if main else None
+            return finding(Weight.SIGN, value, steady(message)) if main else None
         case Tone.PAUSED:
             weight = Weight.PAUSED if main else Weight.DOUBT
         case Tone.BAD if main and is_final(value):
@@ -80,7 +91,7 @@ def _state(place: str, words: tuple[str, ...], value: str, why: str, runs_once: 
             # A part that is "Unknown" or "NotConfigured" may be a part that is not in use.
             unused = not main and tokens(value)[0] in ("unknown", "not", "no", "false", "inactive")
             weight = Weight.DOUBT if unused and "ready" not in tokens(value) else Weight.TROUBLE
-    return finding(weight, value, one_line(message + why))
+    return finding(weight, value, steady(message + why))
 
 
 def _flag(place: str, words: tuple[str, ...], value: bool | str, why: str) -> Finding | None:
@@ -90,7 +101,7 @@ def _flag(place: str, words: tuple[str, ...], value: bool | str, why: str) -> Fi
     if words in (("paused",), ("suspended",)):
         return finding(Weight.PAUSED, name, message) if value is True else None
     if words[-1] in _BAD_FLAGS or words[-2:] == ("in", "progress"):
-        return finding(Weight.TROUBLE, name, one_line(message + why)) if value is True else None
+        return finding(Weight.TROUBLE, name, steady(message + why)) if value is True else None
     whole = words == ("ready", "to", "use") or (len(words) == 1 and words[0] in _FLAGS)
     if not whole and words[-1] not in ("ready", "healthy"):
         return None
@@ -98,17 +109,22 @@ def _flag(place: str, words: tuple[str, ...], value: bool | str, why: str) -> Fi
         return finding(Weight.PROOF if whole else Weight.SIGN, name if len(words) == 1 else "Ready", message)
     if tone(shown) in (Tone.BAD, Tone.BUSY):
         reason = f"Not{name}" if len(words) == 1 else "NotReady"
-        return finding(Weight.TROUBLE if whole else Weight.DOUBT, reason, one_line(message + why))
+        return finding(Weight.TROUBLE if whole else Weight.DOUBT, reason, steady(message + why))
     return None
 
 
 def _error(place: str, value: Any, of_the_past: bool) -> Finding | None:
     said = error_text(value)
-    if not said or said.lower() in ("none", "nil", "<nil>", "null", "false", "0") or tone(said) is Tone.EARLY:
+    if (
+        not said
+        or said.lower() in ("none", "nil", "<nil>", "null", "false", "0")
+        or tokens(said) in _NO_ERROR
+    ):
         return None
     # A count of failures, like the last error, may outlive the recovery.
-    lingers = of_the_past or (isinstance(value, int | float) and value is not True)
-    return finding(Weight.DOUBT if lingers else Weight.TROUBLE, "Error", one_line(f"{place}: {said}"))
+    if isinstance(value, int | float) and value is not True:
+        return finding(Weight.DOUBT, "Error", f"{place} is not 0")
+    return finding(Weight.DOUBT if of_the_past else Weight.TROUBLE, "Error", steady(f"{place}: {said}"))
 
 
 def error_text(value: Any) -> str:

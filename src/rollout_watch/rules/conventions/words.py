@@ -22,14 +22,14 @@ def wordset(words: str) -> frozenset[str]:
 _GOOD = wordset("""
     accepted active admitted alive applied approved attached available bound complete completed compliant
     configured connected current deployed done established exists finished good green health healthy
-    installed insync issued live normal ok online operational passed passing present programmed promoted
-    provisioned published reachable ready realized reconciled released resolved running satisfied serving
-    stable succeed succeeded succeeding success successful successfully synced synchronized true up updated
-    upgraded uptodate valid verified
+    installed insync issued latest live normal ok online operational passed passing present programmed
+    promoted provisioned published reachable ready realized reconciled released resolved running satisfied
+    serving stable succeed succeeded succeeding success successful successfully synced synchronized true up
+    updated upgraded uptodate valid verified
 """)
 _EARLY = wordset("""
-    allocated assigned created enabled idle initialised initialized launched loaded processed registered
-    scheduled started validated
+    allocated assigned created enabled found generated idle initialised initialized launched loaded matched
+    matching processed registered scheduled started validated
 """)
 _BUSY = wordset("""
     await backoff init inprogress needed needs new outdated outofdate outofsync partial partially progress
@@ -49,7 +49,7 @@ _BAD = wordset("""
 # Words in -ing name work under way, except these.
 _NOT_WORK = wordset("""
     accepting alerting autoscaling billing binding during existing forwarding healing listening logging
-    mapping matching monitoring networking nothing operating peering ping replicating ring routing setting
+    mapping monitoring networking nothing operating peering ping replicating ring routing setting staging
     streaming string thing tracing watching working
 """)
 _NEGATIONS = wordset("no non not never without")
@@ -69,7 +69,7 @@ def _tokens(text: str) -> tuple[str, ...]:
 
 def tokens(text: str) -> tuple[str, ...]:
     """The lower-case words of "NotReady", "NOT_READY" or "not ready"."""
-    return _tokens(text[:_LONGEST])
+    return _tokens(str(text)[:_LONGEST])
 
 
 def tone(text: str) -> Tone:

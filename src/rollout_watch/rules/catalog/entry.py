@@ -1,0 +1,112 @@
+"""A catalog entry: what an operator's API promises, as data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from rollout_watch.model import Json, Verdict
+from rollout_watch.rules.conventions import READS, by_convention, is_blank, unless_stale, with_pause
+from rollout_watch.rules.fields import (
+    describe,
+    dig,
+    entries,
+    find_condition,
+    scalar,
+    section,
+    steady,
+    text,
+    truth,
+)
+from rollout_watch.rules.rule import Context, Decide, Rule, keys, union
+from rollout_watch.rules.verdicts import as_reason, current, failed, lagging_condition, no_status, waiting
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`group` and `kinds` may hold `*`. Of several patterns that cover a kind, the first listed wins."""
+
+    group: str
+    kinds: str
+    # Conditions that must be present and True, and those that must not be True.
+    needs: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
+    # A path under status, and its values that mean ready.
+    field: str | None = None
+    ready: tuple[str, ...] = ()
+    # Values of the field, types of True conditions, or reasons of False ones: failed at once, and
+    # failed after the grace period.
+    fatal: tuple[str, ...] = ()
+    retried: tuple[str, ...] = ()
+    # The conventions must find no bad news either.
+    conventions: bool = False
+    runs_once: bool = False
+
+    def rules(self) -> list[Rule]:
+        return rules_for(self.group, self.kinds, self.decide, self._description())
+
+    def decide(self, obj: Json, context: Context) -> Verdict:
+        status = section(obj, "status")
+        if is_blank(status) and not (self.field and dig(status, self.field) is False):
+            return with_pause(obj, no_status())
+        verdict = next(self._objections(obj, status), None)
+        if verdict is None and self.conventions:
+            usual = by_convention(obj, context)
+            verdict = None if usual.status == "Current" else usual
+        verdict = unless_stale(obj, verdict or self._success(status))
+        if self.runs_once and verdict.status in ("Current", "Failed"):
+            return replace(verdict, final=True)
+        return with_pause(obj, verdict)
+
+    def _objections(self, obj: Json, status: Json) -> Iterator[Verdict]:
+        """The worst first."""
+        for condition in entries(status, "conditions"):
+            word = text(condition, "type" if truth(condition) else "reason")
+            if truth(condition) is not None and word in ("Stalled", *self.fatal, *self.retried):
+                yield lagging_condition(obj, condition) or self._bad_news(word, condition)
+        value = dig(status, self.field) if self.field else None
+        shown = "not set" if value in (None, "") else scalar(value)
+        why = text(status, "message") or text(status, "phaseReason") or text(status, "reason")
+        message = steady(f"status.{self.field} is {shown}" + (f": {why}" if why else ""))
+        if self.field and shown in self.fatal:
+            yield failed(as_reason(shown, "Failed"), message)
+        for name in (*self.needs, *self.unless):
+            found = find_condition(status, name)
+            if found and bool(truth(found)) != (name in self.needs):
+                reason = "Paused" if "Paused" in name else as_reason(text(found, "reason"), "NotReady")
+                yield lagging_condition(obj, found) or waiting(reason, describe(found))
+        if self.field and shown not in self.ready:
+            yield waiting(as_reason(value, "NotReady") if isinstance(value, str) else "NotReady", message)
+        for name in self.needs:
+            if (found := find_condition(status, name)) is None:
+                yield waiting("NotReady", f"no {name} condition yet")
+            elif stale := lagging_condition(obj, found):
+                yield stale
+
+    def _bad_news(self, word: str, condition: Json) -> Verdict:
+        reason = as_reason(text(condition, "reason"), as_reason(word, "Failed"))
+        if word in self.retried:
+            return waiting(reason, describe(condition), failing=True)
+        return failed(reason, describe(condition))
+
+    def _success(self, status: Json) -> Verdict:
+        proofs = [f"{name}=True" for name in self.needs]
+        if self.field:
+            proofs.append(f"status.{self.field} is {scalar(dig(status, self.field))}")
+        return current("Succeeded" if self.runs_once else "Ready", ", ".join(proofs))
+
+    def _description(self) -> str:
+        parts = [f"{name}=True" for name in self.needs]
+        if self.field:
+            parts.append(f"status.{self.field} is {' or '.join(self.ready)}")
+        parts += [f"not {name}" for name in self.unless]
+        return ", ".join([*parts, "no bad news"] if self.conventions else parts)
+
+
+def rules_for(group: str, kinds: str, decide: Decide, description: str, *paths: str) -> list[Rule]:
+    """Rules that read what the conventions do, and `paths`. `decide` compares the generations."""
+    reads = union(READS, keys(*paths))
+    return [
+        Rule(f"{group}/{kind}", decide, reads, description, checks_generation=False, outlives_deletion=True)
+        for kind in kinds.split()
+    ]

@@ -1,0 +1,72 @@
+"""Gateway API's routes and policies, which have one set of conditions for each parent."""
+
+from rollout_watch.model import Json, Verdict
+from rollout_watch.rules.catalog.entry import rules_for
+from rollout_watch.rules.fields import describe, entries, find_condition, section, text, truth
+from rollout_watch.rules.rule import Context
+from rollout_watch.rules.verdicts import as_reason, current, lagging_condition, no_status, waiting
+
+_GROUP = "gateway.networking.k8s.io"
+_HINT = "check that the parent exists, and that its controller is running"
+
+
+def _route(obj: Json, context: Context) -> Verdict:
+    reports = entries(section(obj, "status"), "parents")
+    wanted = entries(section(obj, "spec"), "parentRefs")
+    if not reports:
+        return no_status(_HINT)
+    namespace = text(section(obj, "metadata"), "namespace")
+    # Reports for parents that the spec no longer names stay behind, and do not count.
+    relevant = [] if wanted else reports
+    for parent in wanted:
+        own = [each for each in reports if _same_parent(parent, section(each, "parentRef"), namespace)]
+        if not own:
+            return waiting("NotAccepted", f"parent {text(parent, 'name')} has not reported on it", hint=_HINT)
+        relevant += own
+    return _judge_reports(obj, relevant, "parentRef")
+
+
+def _same_parent(wanted: Json, reported: Json, namespace: str) -> bool:
+    defaults = {
+        "group": _GROUP,
+        "kind": "Gateway",
+        "namespace": namespace or wanted.get("namespace") or reported.get("namespace"),
+    }
+    return all(
+        wanted.get(key, defaults.get(key)) == reported.get(key, defaults.get(key))
+        for key in ("group", "kind", "namespace", "name", "sectionName")
+    ) and (wanted.get("port") == reported.get("port", wanted.get("port")))
+
+
+def _policy(obj: Json, context: Context) -> Verdict:
+    reports = entries(section(obj, "status"), "ancestors")
+    return _judge_reports(obj, reports, "ancestorRef") if reports else no_status(_HINT)
+
+
+def _judge_reports(obj: Json, reports: list[Json], reference: str) -> Verdict:
+    names = [text(section(report, reference), "name") for report in reports]
+    for name, report in zip(names, reports, strict=True):
+        if find_condition(report, "Accepted") is None:
+            return waiting("NotAccepted", f"{name} has not accepted it yet", hint=_HINT)
+        for kind in ("Accepted", "ResolvedRefs", "Programmed", "PartiallyInvalid"):
+            condition = find_condition(report, kind)
+            if condition is None:
+                continue
+            if stale := lagging_condition(obj, condition):
+                return stale
+            if bool(truth(condition)) == (kind == "PartiallyInvalid"):
+                reason = as_reason(text(condition, "reason"), "NotAccepted")
+                return waiting(reason, f"{name}: {describe(condition)}")
+    return current("Accepted", f"accepted by {', '.join(dict.fromkeys(names))}")
+
+
+RULES = (
+    *rules_for(
+        _GROUP,
+        "GRPCRoute HTTPRoute TCPRoute TLSRoute UDPRoute",
+        _route,
+        "every parent in its spec accepts this generation",
+        "spec.parentRefs",
+    ),
+    *rules_for(_GROUP, "BackendTLSPolicy", _policy, "every ancestor accepts this generation"),
+)

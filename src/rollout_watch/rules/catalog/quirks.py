@@ -1,0 +1,149 @@
+"""Kinds that need a few lines beyond an entry or the conventions."""
+
+from msgspec.structs import replace
+
+from rollout_watch.model import Json, Status, Verdict
+from rollout_watch.rules.catalog.entry import Entry, rules_for
+from rollout_watch.rules.catalog.operators import SILENT_WHEN_WELL
+from rollout_watch.rules.conventions import by_convention, is_blank, unobserved
+from rollout_watch.rules.conventions.values import error_text
+from rollout_watch.rules.fields import count, describe, dig, entries, find_condition, section, steady, text
+from rollout_watch.rules.rule import Context, exists
+from rollout_watch.rules.verdicts import as_reason, current, failed, no_status, waiting
+
+_FLUX_SOURCE = Entry("source.toolkit.fluxcd.io", "HelmRepository", needs=("Ready",), unless=("Reconciling",))
+_POSTGRES = Entry(
+    "postgresql.cnpg.io", "Cluster", needs=("Ready",), field="phase", ready=("Cluster in healthy state",)
+)
+_ELASTICSEARCH = Entry(
+    "elasticsearch.k8s.elastic.co", "Elasticsearch", field="health", ready=("green",), conventions=True
+)
+_GLOO_STATES = {0: "Pending", 1: "Accepted", 2: "Rejected", 3: "Warning"}
+
+
+def _healthy_flag(obj: Json, context: Context) -> Verdict:
+    status = section(obj, "status")
+    if not status:
+        return no_status()
+    if (stale := unobserved(obj)) is not None:
+        return stale
+    if status.get("healthy") is True:
+        return current("Healthy", "status.healthy is true")
+    errors = steady(error_text(status.get("errors")))
+    message = "status.healthy is false" + (f": {errors}" if errors else "")
+    return waiting("NotHealthy", message, hint="read the log of the Config Connector operator")
+
+
+def _silent_when_well(obj: Json, context: Context) -> Verdict:
+    verdict = by_convention(obj, context)
+    quiet = verdict.assumed or verdict.reason in ("NoStatus", "NoConditions")
+    return exists(obj, context) if quiet or is_blank(obj.get("status")) else verdict
+
+
+def _helm_repository(obj: Json, context: Context) -> Verdict:
+    # An OCI repository is only an address, and Flux does not reconcile it.
+    if dig(obj, "spec.type") == "oci" and not dig(obj, "status.conditions"):
+        return exists(obj, context)
+    return _FLUX_SOURCE.decide(obj, context)
+
+
+def _with_enough(verdict: Verdict, available: int, desired: int, noun: str) -> Verdict:
+    progress = {"desired": desired, "available": available}
+    if verdict.status is Status.CURRENT and available < desired:
+        return waiting("Unavailable", f"{available} of {desired} {noun} ready", progress=progress)
+    return replace(verdict, progress=progress)
+
+
+def _postgres(obj: Json, context: Context) -> Verdict:
+    ready, desired = count(section(obj, "status"), "readyInstances"), count(section(obj, "spec"), "instances")
+    return _with_enough(_POSTGRES.decide(obj, context), ready, desired, "instances")
+
+
+def _elasticsearch(obj: Json, context: Context) -> Verdict:
+    status = section(obj, "status")
+    if status.get("phase") == "Invalid":
+        return unobserved(obj) or failed("Invalid", "status.phase is Invalid")
+    desired = sum(count(nodes, "count") for nodes in entries(section(obj, "spec"), "nodeSets"))
+    return _with_enough(
+        _ELASTICSEARCH.decide(obj, context), count(status, "availableNodes"), desired, "nodes"
+    )
+
+
+def _gloo(obj: Json, context: Context) -> Verdict:
+    status = section(obj, "status")
+    # One report for each installation; older releases write one only, with the state as a number.
+    reports = [each for each in section(status, "statuses").values() if isinstance(each, dict)] or [status]
+    if not any(reports):
+        return no_status()
+    for report in reports:
+        state = text(report, "state") or _GLOO_STATES.get(count(report, "state"), "Pending")
+        if state != "Accepted":
+            why = text(report, "reason")
+            return waiting(
+                as_reason(state, "Pending"), steady(f"its state is {state}" + (why and f": {why}"))
+            )
+    return current("Accepted", "its state is Accepted")
+
+
+def _flink(obj: Json, context: Context) -> Verdict:
+    status = section(obj, "status")
+    if dig(obj, "spec.job.state") == "suspended" and dig(status, "jobStatus.state") in (
+        "SUSPENDED",
+        "FINISHED",
+    ):
+        return unobserved(obj) or current("Suspended", "its job is suspended, as the spec asks")
+    return by_convention(obj, context)
+
+
+def _numaflow(obj: Json, context: Context) -> Verdict:
+    if dig(obj, "spec.lifecycle.desiredPhase") == dig(obj, "status.phase") == "Paused":
+        return unobserved(obj) or current("Suspended", "it is paused, as the spec asks")
+    return by_convention(obj, context)
+
+
+def _deployment_config(obj: Json, context: Context) -> Verdict:
+    verdict = by_convention(obj, context)
+    progressing = find_condition(section(obj, "status"), "Progressing") or {"type": "Progressing"}
+    if verdict.status is Status.CURRENT and progressing.get("reason") != "NewReplicationControllerAvailable":
+        return waiting("Progressing", describe(progressing))
+    return verdict
+
+
+_HEALTHY = "status.healthy is true"
+_OR_SUSPENDED = "good news and no bad news, or suspended as its spec asks"
+
+RULES = (
+    *rules_for(
+        "core.cnrm.cloud.google.com", "ConfigConnector ConfigConnectorContext", _healthy_flag, _HEALTHY
+    ),
+    *rules_for("customize.core.cnrm.cloud.google.com", "*", _healthy_flag, _HEALTHY),
+    *(
+        rule
+        for group, kinds in SILENT_WHEN_WELL.items()
+        for rule in rules_for(group, kinds, _silent_when_well, "it exists, with no bad news")
+    ),
+    *rules_for(
+        _FLUX_SOURCE.group,
+        _FLUX_SOURCE.kinds,
+        _helm_repository,
+        "Ready=True; an OCI repository only has to exist",
+        "spec.type",
+    ),
+    *rules_for(_POSTGRES.group, _POSTGRES.kinds, _postgres, "it is healthy, with every instance ready"),
+    *rules_for(
+        _ELASTICSEARCH.group,
+        _ELASTICSEARCH.kinds,
+        _elasticsearch,
+        "its health is green, with every node available and no change under way",
+        "spec.nodeSets",
+    ),
+    *rules_for("gloo.solo.io", "*", _gloo, "its state is Accepted"),
+    *rules_for("gateway.solo.io", "*", _gloo, "its state is Accepted"),
+    *rules_for(
+        "flink.apache.org", "FlinkDeployment FlinkSessionJob", _flink, _OR_SUSPENDED, "spec.job.state"
+    ),
+    *rules_for("numaflow.numaproj.io", "MonoVertex Pipeline", _numaflow, _OR_SUSPENDED, "spec.lifecycle"),
+    *rules_for(
+        "apps.openshift.io", "DeploymentConfig", _deployment_config, "its newest version is available"
+    ),
+)
