@@ -16,7 +16,7 @@ from tests.harness import objects
 from tests.harness.waiting import TIMEOUT, async_until, until
 
 MERGE_PATCH = "application/merge-patch+json"
-_AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+AGGREGATED_DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
 class ApiError(Exception):
@@ -163,7 +163,7 @@ class Api:
         return any(resource["name"] == plural for resource in legacy) and any(
             (item["metadata"].get("name"), served["version"], resource["resource"])
             == (group, version, plural)
-            for item in self.request("GET", "/apis", accept=_AGGREGATED)["items"]
+            for item in self.request("GET", "/apis", accept=AGGREGATED_DISCOVERY)["items"]
             for served in item.get("versions", ())
             for resource in served.get("resources", ())
         )

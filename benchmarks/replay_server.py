@@ -1,0 +1,117 @@
+"""An API server that only copies bytes, so that the client is the limit. `replay.py` starts it."""
+
+import asyncio
+import json
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from aiohttp import web
+
+from benchmarks.replay_log import Log, Script, Selection, compose
+from tests.harness.proxy import status_body
+from tests.harness.routes import route
+
+_EVENTS_PER_WRITE = 64
+_CHURN_PAUSE = 0.001
+_PARTIAL = b'{"kind":"PartialObjectMetadata","apiVersion":"meta.k8s.io/v1","metadata":%s}'
+
+
+class _Metadata(msgspec.Struct):
+    metadata: msgspec.Raw
+
+
+class Server:
+    def __init__(self, script: Script, recorded: dict) -> None:
+        self._discovery = recorded["discovery"]
+        self._kinds = {
+            (group["metadata"].get("name"), resource["resource"]): resource["responseKind"]["kind"]
+            for document in self._discovery.values()
+            for group in document["items"]
+            for version in group["versions"]
+            for resource in version["resources"]
+        }
+        self._logs, self._acts = compose(script, recorded)
+        self._published = asyncio.Condition()
+        self._requests = 0
+        self._watching: list[str] = []
+
+    async def handle(self, request):
+        if request.path == "/replay/play":
+            await self._play()
+        if request.path.startswith("/replay/"):
+            return web.json_response({"requests": self._requests, "watching": self._watching})
+        self._requests += 1
+        if request.path in self._discovery:
+            return web.json_response(self._discovery[request.path])
+        asked = route(request)
+        if (asked.group, asked.resource) not in self._kinds or asked.verb not in ("list", "watch"):
+            return web.json_response(status_body(501, f"not replayed: {request.path}"), status=501)
+        serve = self._watch if asked.verb == "watch" else self._list
+        return await serve(request, asked, self._logs.get(asked.resource) or Log(), Selection(asked.query))
+
+    async def _play(self) -> None:
+        log, end = self._logs["deployments"], self._acts.pop(0)
+        for version in range(log.published + 1, end + 1) if self._acts else [end]:
+            log.published = version
+            async with self._published:
+                self._published.notify_all()
+            await asyncio.sleep(_CHURN_PAUSE)
+
+    async def _list(self, request, asked, log, selection):
+        version, start = map(int, (asked.query.get("continue") or f"{log.published}-0").split("-"))
+        found = log.listing(version, selection)
+        end = start + (int(asked.query.get("limit", 0)) or len(found))
+        metadata = {"resourceVersion": str(version or 1)}
+        if end < len(found):
+            metadata |= {"continue": f"{version}-{end}", "remainingItemCount": len(found) - end}
+        kind = (
+            "PartialObjectMetadata" if _wants_metadata(request) else self._kinds[asked.group, asked.resource]
+        )
+        head = msgspec.json.encode({"kind": f"{kind}List", "metadata": metadata})[:-1]
+        body = b'%s,"items":[%s]}' % (head, b",".join(_shaped(request, found[start:end])))
+        return web.Response(body=body, content_type="application/json")
+
+    async def _watch(self, request, asked, log, selection):
+        sent = int(asked.query["resourceVersion"])
+        response = web.StreamResponse(headers={"Content-Type": "application/json"})
+        await response.prepare(request)
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + int(asked.query.get("timeoutSeconds", 3600))
+        self._watching.append(asked.resource)
+        try:
+            with suppress(TimeoutError, ConnectionError):
+                while True:
+                    async with asyncio.timeout_at(deadline), self._published:
+                        while sent >= log.published:
+                            await self._published.wait()
+                    entries = log.entries[sent : min(sent + _EVENTS_PER_WRITE, log.published)]
+                    sent += len(entries)
+                    bodies = _shaped(request, selection.filter(entries))
+                    await response.write(b"".join(b'{"type":"MODIFIED","object":%s}\n' % b for b in bodies))
+        finally:
+            self._watching.remove(asked.resource)
+        return response
+
+
+def _wants_metadata(request) -> bool:
+    return "as=PartialObjectMetadata" in request.headers.get("Accept", "")
+
+
+def _shaped(request, bodies):
+    if not _wants_metadata(request):
+        return bodies
+    return [_PARTIAL % bytes(msgspec.json.decode(body, type=_Metadata).metadata) for body in bodies]
+
+
+async def _main(recording: str, script: str) -> None:
+    server = Server(Script(**json.loads(script)), json.loads(Path(recording).read_text()))
+    protocol = web.Server(server.handle, handler_cancellation=True, access_log=None)
+    listener = await asyncio.get_running_loop().create_server(protocol, "127.0.0.1", 0, backlog=1024)
+    print(listener.sockets[0].getsockname()[1], flush=True)
+    await listener.serve_forever()
+
+
+if __name__ == "__main__":
+    asyncio.run(_main(*sys.argv[1:]))

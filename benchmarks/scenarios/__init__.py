@@ -1,0 +1,17 @@
+"""Each scenario takes a Bench and returns a Section."""
+
+from benchmarks.scenarios import daemon, real, replayed
+
+# In the order in which they run. `crowd` leaves pods behind, so it is the last on the real server.
+SCENARIOS = {
+    "ready": real.ready,
+    "turning": real.turning,
+    "one": real.one,
+    "manifests": real.manifests,
+    "idle": daemon.idle,
+    "crowd": real.crowd,
+    "throughput": replayed.throughput,
+    "scale": replayed.scale,
+    "waits": replayed.waits,
+    "sizing": daemon.sizing,
+}

@@ -1,0 +1,184 @@
+"""Waits on the real API server."""
+
+import json
+import re
+import statistics
+import sys
+import time
+
+from benchmarks import tools
+from benchmarks.bench import Run
+from benchmarks.report import COST_COLUMNS, Section, cost_cells, megabytes, seconds
+from benchmarks.tools import FLOOR, HELM, KR8S, KUBECTL_GET, KUBECTL_WAIT, OURS, WATCH_LOOP
+from tests.harness.command import SCRIPT
+
+
+def ready(bench) -> Section:
+    """Every Deployment is ready from the start."""
+    section = Section(
+        "All already ready",
+        f"From start to exit, on Deployments of {_served_size(bench) / 1000:.1f} KB. Slow peers get fewer "
+        "objects. `kubectl get` judges nothing, and Helm also applies the objects, unchanged.",
+        ("Tool", "Objects", *COST_COLUMNS),
+        chart_title=f"{bench.size:,} Deployments, already ready: wall time",
+    )
+    runs = {}
+    for tool in bench.among(*tools.PEERS):
+        fleet = bench.fleet(bench.size_for(tool))
+        runs[tool] = bench.run(
+            tool.command(fleet), ready=fleet.size if tool.reports else None, repeats=tool.repeats
+        )
+        section.add(tool.label, fleet.size, *cost_cells(runs[tool]))
+        section.bars[_bar_label(bench, tool)] = runs[tool].costs.wall
+    ours, alone = runs[OURS], bench.run(OURS.command(bench.fleet(1)), ready=1)
+    section.add(OURS.label, 1, *cost_cells(alone))
+    if KUBECTL_GET in runs:
+        ratio = ours.costs.wall / runs[KUBECTL_GET].costs.wall
+        section.at_most("All ready: wall time against `kubectl get -o json`", ratio, 0.25, " times")
+    section.at_most("All ready: requests", ours.requests, 15, "")
+    each = (ours.costs.peak - alone.costs.peak) / (bench.size - 1)
+    section.at_most("Peak memory for each further object", each / 1000, 5, " KB")
+    return section
+
+
+def turning(bench) -> Section:
+    """Every Deployment turns ready during the wait."""
+    section = Section(
+        "All turn ready during the wait",
+        "Once the tool is watching and at rest, one writer makes the objects ready, one after another. "
+        "CPU and requests count from then on. Lag counts from the sending of a write, so it includes the "
+        "server's work; not every tool reports each object. Slow peers get fewer objects. There are no pods.",
+        (
+            "Tool",
+            "Objects",
+            "Stretch",
+            "CPU",
+            "Peak memory",
+            "Requests",
+            "Lag p50",
+            "Lag p99",
+            "Last write to exit",
+        ),
+        chart_title=f"{bench.size:,} Deployments turn ready: CPU time",
+    )
+    cpu = {}
+    for tool in bench.among(FLOOR, WATCH_LOOP, KR8S, HELM, KUBECTL_WAIT):
+        fleet, written = bench.fleet(bench.size_for(tool)), {}
+        fleet.set_unready(fleet.names)
+        mark = bench.cluster.mark()
+        with bench.start(tool.command(fleet)) as child:
+            bench.until_watching(child, mark)
+            mark, cpu_before = bench.cluster.mark(), child.cpu()
+            for name in fleet.names:
+                child.check_running()
+                written[name] = time.monotonic()
+                fleet.set_ready(name)
+            costs, lag_cells = child.finish(), ("", "")
+            if tool.reports:
+                child.expect_ready(fleet.size)
+                lags = [arrived - written[name] for name, arrived in child.ready_at().items()]
+                percentiles = statistics.quantiles(lags, n=100, method="inclusive")
+                lag_cells = (seconds(percentiles[49]), seconds(percentiles[98]))
+        cpu[tool] = section.bars[_bar_label(bench, tool)] = costs.cpu - cpu_before
+        section.add(
+            tool.label,
+            fleet.size,
+            seconds(costs.ended - min(written.values())),
+            seconds(cpu[tool]),
+            megabytes(costs.peak),
+            len(bench.cluster.requests(since=mark)),
+            *lag_cells,
+            seconds(costs.ended - max(written.values())),
+        )
+        if tool is OURS:
+            section.at_most("Turning ready: lag from write to event, p99", percentiles[98] * 1000, 50, " ms")
+    if WATCH_LOOP in cpu:
+        section.at_least(
+            "Turning ready: the `Watch` loop's CPU against ours", cpu[WATCH_LOOP] / cpu[OURS], 4, " times"
+        )
+    return section
+
+
+def one(bench) -> Section:
+    """Start-up: one ready object, `--help` and `check`."""
+    fleet, saved = bench.fleet(1), bench.cluster.folder / "saved.json"
+    target = f"deploy/{fleet.names[0]}"
+    saved.write_text(json.dumps(bench.cluster.api.get(fleet.ref(fleet.names[0]))))
+    section = Section(
+        "One ready object",
+        "From start to exit.",
+        ("Command", *COST_COLUMNS),
+        chart_title="One ready Deployment: wall time",
+    )
+    runs = {OURS.label: bench.run(tools.wait(fleet, target), ready=1)}
+    for tool in bench.among(KUBECTL_WAIT, FLOOR, WATCH_LOOP, KR8S)[1:]:
+        runs[tool.label] = bench.run(
+            tools.kubectl_wait(fleet, target) if tool is KUBECTL_WAIT else tool.command(fleet)
+        )
+    section.bars = {label: run.costs.wall for label, run in runs.items()}
+    importing = runs["`import kubernetes_asyncio`"] = bench.run(
+        [sys.executable, "-c", "import kubernetes_asyncio"]
+    )
+    ratio = runs[OURS.label].costs.wall / importing.costs.wall
+    section.at_most("One object: wall time against importing kubernetes_asyncio", ratio, 1.3, " times")
+    for args in (["--help"], ["check", "-f", saved]):
+        runs[f"`rollout-watch {args[0]}`"] = bench.run([SCRIPT, *args])
+        with bench.start([SCRIPT, *args], env={"PYTHONPROFILEIMPORTTIME": "1"}) as child:
+            child.finish()
+            modules = re.findall(r"\| +kubernetes_asyncio\b", child.stderr)
+        section.at_most(f"`{args[0]}`: modules of kubernetes_asyncio imported", len(modules), 0, "")
+    for label, run in runs.items():
+        section.add(label, *cost_cells(run))
+    return section
+
+
+def manifests(bench) -> Section:
+    """`wait -f` on one YAML document for each Deployment."""
+    fleet = bench.fleet(bench.size)
+    section = Section(
+        f"{fleet.size:,} YAML documents",
+        f"One file of {megabytes(fleet.manifests.stat().st_size)}; all its objects are ready.",
+        ("Command", *COST_COLUMNS),
+    )
+    section.add(
+        "`wait -f`", *cost_cells(bench.run(tools.wait(fleet, "-f", fleet.manifests), ready=fleet.size))
+    )
+    section.add("`wait deploy --all`", *cost_cells(bench.run(OURS.command(fleet), ready=fleet.size)))
+    load = "import sys, yaml\nfor _ in yaml.load_all(open(sys.argv[1]), yaml.CSafeLoader): pass"
+    loading = bench.run([sys.executable, "-c", load, fleet.manifests], repeats=False)
+    section.add("PyYAML's C loader, only reading the file", *cost_cells(loading))
+    return section
+
+
+def crowd(bench) -> Section:
+    """A wait for two objects among many others and their pods."""
+    section = Section(
+        "Two objects in a crowded namespace",
+        "Every Deployment has a ReplicaSet and a pod. Unready objects turn ready once diagnosis has started "
+        "and come to rest, so that wall time is mostly waiting.",
+        ("The two are", "Deployments in the namespace", *COST_COLUMNS),
+    )
+    for fleet in (bench.fleet(2), bench.fleet(bench.size)):
+        fleet.add_pods()
+        names = [fleet.names[0], fleet.names[-1]]
+        command = tools.wait(fleet, "deploy", *names)
+        section.add("ready", fleet.size, *cost_cells(bench.run(command, ready=2)))
+        fleet.set_unready(names)
+        mark = bench.cluster.mark()
+        with bench.start(command) as child:
+            bench.until_watching(child, mark)
+            for name in names:
+                fleet.set_ready(name)
+            run = Run(child.finish(), len(bench.cluster.requests(since=mark)))
+            child.expect_ready(2)
+        section.add("unready at first", fleet.size, *cost_cells(run))
+    return section
+
+
+def _served_size(bench) -> int:
+    fleet = bench.fleet(1)
+    return len(json.dumps(bench.cluster.api.get(fleet.ref(fleet.names[0])), separators=(",", ":")))
+
+
+def _bar_label(bench, tool) -> str:
+    return tool.label if tool.handicap == 1 else f"{tool.label}, only {bench.size_for(tool):,} objects"

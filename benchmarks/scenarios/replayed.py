@@ -1,0 +1,141 @@
+"""Waits on the replay server, where the client is the limit."""
+
+import os
+import time
+from dataclasses import dataclass
+
+from benchmarks import tools
+from benchmarks.fleet import name_of
+from benchmarks.replay_log import Script
+from benchmarks.report import Section, megabytes, seconds
+from benchmarks.tools import FLOOR, OURS, WATCH_LOOP
+
+_CHURN = 2000
+
+
+@dataclass(frozen=True)
+class Stretch:
+    wall: float
+    cpu: float
+    peak: float
+    lines: int
+
+
+def throughput(bench) -> Section:
+    """Events a second, on one core."""
+    section = Section(
+        "Replayed events",
+        "Plain HTTP on loopback, with the tool pinned to one core. Every event changes an object's progress. "
+        "The `Watch` loop gets fewer events.",
+        ("Tool", "Events in", "Lines out", "Wall", "CPU", "Events a second", "CPU an event"),
+    )
+    for tool in bench.among(FLOOR, WATCH_LOOP):
+        steps = 1 if tool is WATCH_LOOP else 20
+        events, found = bench.size * steps, _turn_ready(bench, tool, bench.size, steps)
+        rate, each = round(events / found.wall), seconds(found.cpu / events)
+        section.add(tool.label, events, found.lines, seconds(found.wall), seconds(found.cpu), rate, each)
+        if tool is OURS:
+            section.at_least("Replayed events a second, on one core", rate, 25_000, "")
+    return section
+
+
+def scale(bench) -> Section:
+    """Ten times as many objects."""
+    section = Section(
+        "Ten times the objects",
+        "Replayed. The figures for each object leave out what a run with one object costs.",
+        ("Case", "Objects", "Time", "Peak memory", "Time an object", "Memory an object"),
+    )
+    sizes = (1, bench.size, bench.size * 10)
+    for case, measure in (("Already ready, wall time", _already_ready), ("Turning ready, CPU", _turning_cpu)):
+        (base_time, base_peak), *larger = (measure(bench, size) for size in sizes)
+        section.add(case, 1, seconds(base_time), megabytes(base_peak), "", "")
+        each = []
+        for size, (taken, peak) in zip(sizes[1:], larger, strict=True):
+            each.append(((taken - base_time) / (size - 1), (peak - base_peak) / (size - 1)))
+            section.add(
+                case,
+                size,
+                seconds(taken),
+                megabytes(peak),
+                seconds(each[-1][0]),
+                f"{each[-1][1] / 1000:.1f} KB",
+            )
+        for what, small, large in zip(("time", "memory"), *each, strict=True):
+            label = f"{case.partition(',')[0]}: {what} an object at {sizes[2]:,} against {sizes[1]:,}"
+            if min(small, large) > 0:
+                section.at_most(label, large / small, 1.3, " times")
+            else:
+                section.inconclusive(label, "at most 1.3 times")
+    return section
+
+
+def waits(bench) -> Section:
+    """Many concurrent `wait_all` calls on one tracker."""
+    many = max(bench.size // 5, 2)
+    section = Section(
+        "Concurrent waits on one tracker",
+        f"Replayed. Each call waits for its own Deployment. The first of those changes {_CHURN:,} times, "
+        "about a millisecond apart, which concerns only one call.",
+        ("Calls", "Open streams", "Requests", "CPU an event", "CPU in all", "Peak memory"),
+    )
+    streams, cost = {}, {}
+    for calls in (1, many):
+        with (
+            bench.recording.replay(Script(many, unready=many, replicas=2, churn=_CHURN)) as replay,
+            bench.start(
+                tools.program("many_waits", replay.namespace, *map(name_of, range(calls))), replay
+            ) as child,
+        ):
+            until_watching(child, replay)
+            streams[calls], cost[calls] = len(replay.watching()), churn_cpu(child, replay) / _CHURN
+            replay.play()
+            costs = child.finish()
+            cells = (seconds(cost[calls]), seconds(costs.cpu), megabytes(costs.peak))
+            section.add(calls, streams[calls], replay.requests(), *cells)
+    section.at_most(
+        f"{many:,} concurrent waits: streams beyond one call's", streams[many] - streams[1], 0, ""
+    )
+    section.at_most(
+        f"{many:,} concurrent waits: CPU an event against one call's", cost[many] / cost[1], 1.5, " times"
+    )
+    return section
+
+
+def until_watching(child, replay) -> None:
+    child.until(lambda: "deployments" in replay.watching(), "a watch")
+    child.settle()
+
+
+def churn_cpu(child, replay) -> float:
+    before = child.cpu()
+    replay.play()
+    child.settle(quiet=0.25)
+    return child.cpu() - before
+
+
+def _turn_ready(bench, tool, size, steps) -> Stretch:
+    with (
+        bench.recording.replay(Script(size, unready=size, replicas=steps)) as replay,
+        bench.start(tool.command(replay), replay) as child,
+    ):
+        until_watching(child, replay)
+        core = {max(os.sched_getaffinity(0))}
+        for thread in os.listdir(f"/proc/{child.pid}/task"):  # noqa: PTH208
+            os.sched_setaffinity(int(thread), core)
+        cpu, lines, started = child.cpu(), child.lines, time.monotonic()
+        replay.play()
+        costs = child.finish()
+        child.expect_ready(size)
+        return Stretch(costs.ended - started, costs.cpu - cpu, costs.peak, child.lines - lines)
+
+
+def _already_ready(bench, size):
+    with bench.recording.replay(Script(size)) as replay:
+        costs = bench.run(OURS.command(replay), replay=replay, ready=size).costs
+    return costs.wall, costs.peak
+
+
+def _turning_cpu(bench, size):
+    found = _turn_ready(bench, OURS, size, steps=1)
+    return found.cpu, found.peak
