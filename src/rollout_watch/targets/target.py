@@ -19,6 +19,10 @@ class Kind(Struct, frozen=True):
     version: str
     kind: str
 
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
 
 class Target(Struct, frozen=True):
     """One object, or without a name, those of a type that match `selector` (all, if that is None)."""
