@@ -90,6 +90,20 @@ def test_a_stale_stream_is_shown_until_it_is_back():
     assert len(view.show(stream("synced"))) == 1
 
 
+@pytest.mark.parametrize(
+    ("options", "reason", "heading"),
+    [
+        ({}, "Deleted", "1 of 2 ready"),
+        ({}, "NotSelected", "1 of 1 ready"),
+        ({"selecting": True}, "Deleted", "1 of 1 ready"),
+        ({"selecting": True, "goal": "delete"}, "Deleted", "1 of 2 deleted"),
+    ],
+)
+def test_what_leaves_a_selection_no_longer_blocks(options, reason, heading):
+    events = [status("api", "Current"), status("web"), status("web", "NotFound", reason=reason)]
+    assert heading in View(**options).show(*events)[0]
+
+
 def test_an_empty_selection_gives_way_to_its_first_member():
     view = View()
     assert "deployment/*" in view.show(status(None, "NotFound", namespace=None))[1]

@@ -63,7 +63,10 @@ class Row:
 
 
 class Board:
-    def __init__(self, goal: Goal, strict: bool) -> None:
+    """`selecting` says that the targets are selections, which an object leaves when it is deleted."""
+
+    def __init__(self, goal: Goal, strict: bool, selecting: bool = False) -> None:
+        self._selecting = selecting
         self.goal = goal
         self._strict = strict
         self._rows: dict[Key, Row] = {}
@@ -78,6 +81,9 @@ class Board:
 
     def update(self, event: StatusEvent, now: float) -> None:
         key = key_of(event.object)
+        if self._has_left(event):
+            self._remove(key)
+            return
         old = self._rows.get(key)
         if event.object.name is not None and event.status is not Status.NOT_FOUND:
             # The row of an empty selection gives way to its first member.
@@ -97,6 +103,11 @@ class Board:
         self._rows[key] = self._groups[standing].setdefault(problem, {})[key] = row
         if event.object.namespace and len(self.namespaces) < 2:
             self.namespaces.add(event.object.namespace)
+
+    def _has_left(self, event: StatusEvent) -> bool:
+        if event.status is not Status.NOT_FOUND or event.object.name is None or self.goal == "delete":
+            return False
+        return self._selecting or event.reason == "NotSelected"
 
     def _remove(self, key: Key) -> None:
         row = self._rows.pop(key, None)

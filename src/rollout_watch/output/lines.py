@@ -34,6 +34,7 @@ class LineRenderer:
         goal: Goal = "ready",
         strict: bool = False,
         kubectl_flags: Sequence[str] = (),
+        selecting: bool = False,
         remind: bool = True,
         clock: Callable[[], float] = time.time,
     ) -> None:
@@ -43,7 +44,7 @@ class LineRenderer:
         self._kubectl_flags = kubectl_flags
         self._remind = remind
         self._clock = clock
-        self._board = Board(goal, strict)
+        self._board = Board(goal, strict, selecting)
         self._started = self._reminded = clock()
         self._finished = False
 

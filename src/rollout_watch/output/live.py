@@ -33,6 +33,7 @@ class LiveRenderer:
         goal: Goal = "ready",
         strict: bool = False,
         kubectl_flags: Sequence[str] = (),
+        selecting: bool = False,
         clock: Callable[[], float] = time.monotonic,
         size: Callable[[], tuple[int, int]] = terminal_size,
     ) -> None:
@@ -40,7 +41,7 @@ class LiveRenderer:
         self._kubectl_flags = kubectl_flags
         self._clock = clock
         self._size = size
-        self._board = Board(goal, strict)
+        self._board = Board(goal, strict, selecting)
         self._started = clock()
         self._on_screen: list[Line] = []
         self._finished = False

@@ -37,6 +37,7 @@ def choose_renderer(
     goal: Goal = "ready",
     strict: bool = False,
     kubectl_flags: Sequence[str] = (),
+    selecting: bool = False,
 ) -> Renderer:
     if output == "json":
         return JsonRenderer()
@@ -45,7 +46,14 @@ def choose_renderer(
     if mode == "look":
         return TableRenderer(color=color, goal=goal, strict=strict, kubectl_flags=kubectl_flags)
     if mode == "wait" and capable:
-        return LiveRenderer(color=color, goal=goal, strict=strict, kubectl_flags=kubectl_flags)
+        return LiveRenderer(
+            color=color, goal=goal, strict=strict, kubectl_flags=kubectl_flags, selecting=selecting
+        )
     return LineRenderer(
-        color=color, goal=goal, strict=strict, kubectl_flags=kubectl_flags, remind=mode == "wait"
+        color=color,
+        goal=goal,
+        strict=strict,
+        kubectl_flags=kubectl_flags,
+        selecting=selecting,
+        remind=mode == "wait",
     )
