@@ -1,0 +1,53 @@
+"""Whether what you deployed to Kubernetes is ready, and if not, why."""
+
+from typing import TYPE_CHECKING
+
+from rollout_watch.errors import (
+    AccessDenied,
+    ClusterError,
+    ClusterUnreachable,
+    InputError,
+    RolloutFailed,
+    RolloutTimeout,
+    RolloutWatchError,
+)
+from rollout_watch.events import Event, SkippedEvent, StatusEvent, StreamEvent, SummaryEvent
+from rollout_watch.model import Cause, ObjectRef, Report, Result, Status, Verdict
+from rollout_watch.rules import Rules, evaluate
+
+if TYPE_CHECKING:
+    from rollout_watch.tracker.tracker import Tracker
+
+__all__ = [
+    "AccessDenied",
+    "Cause",
+    "ClusterError",
+    "ClusterUnreachable",
+    "Event",
+    "InputError",
+    "ObjectRef",
+    "Report",
+    "Result",
+    "RolloutFailed",
+    "RolloutTimeout",
+    "RolloutWatchError",
+    "Rules",
+    "SkippedEvent",
+    "Status",
+    "StatusEvent",
+    "StreamEvent",
+    "SummaryEvent",
+    "Tracker",
+    "Verdict",
+    "evaluate",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # `--help`, `check` and `evaluate` need none of the machinery behind it.
+        if name == "Tracker":
+            from rollout_watch.tracker.tracker import Tracker
+
+            return Tracker
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

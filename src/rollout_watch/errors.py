@@ -2,6 +2,8 @@
 
 from rollout_watch.model import Report
 
+_NAMED_BLOCKERS = 3
+
 
 class RolloutWatchError(Exception):
     """The base of all errors. `report` is set when the error ended a wait."""
@@ -33,7 +35,13 @@ class _WaitError(RolloutWatchError):
         self.report = report
 
     def __str__(self) -> str:
-        return self.report.message
+        lines, blocking = [self.report.message], self.report.blocking
+        for result in blocking[:_NAMED_BLOCKERS]:
+            causes = "".join(f"; {cause.message}" for cause in result.causes[:1])
+            lines.append(f"{result.object}: {result.status}, {result.message}{causes}")
+        if len(blocking) > _NAMED_BLOCKERS:
+            lines.append(f"and {len(blocking) - _NAMED_BLOCKERS} more")
+        return "\n  ".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
 
 
 class RolloutFailed(_WaitError):

@@ -1,7 +1,11 @@
 """Logging through structlog, which is imported only when there is something to say."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
+
+# The command's set-up of structlog, put off until the first message.
+before_first_use: list[Callable[[], None]] = []
 
 
 def warning(message: str, **fields: object) -> None:
@@ -15,6 +19,8 @@ def info(message: str, **fields: object) -> None:
 def _logger() -> Any:
     import structlog
 
+    while before_first_use:
+        before_first_use.pop()()
     if structlog.is_configured():
         return structlog.get_logger("rollout_watch")
     # Unconfigured structlog prints to stdout, which is not a library's to use.

@@ -64,6 +64,10 @@ class ObjectRef(Struct, frozen=True, rename="camel", gc=False):
     generation: int | None = None
     resource_version: str | None = None
 
+    def __str__(self) -> str:
+        name = f"{self.namespace}/{self.name}" if self.namespace else self.name
+        return self.kind if self.name is None else f"{self.kind} {name}"
+
 
 class Result(Struct, frozen=True, gc=False):
     """Where one object stood when a wait ended."""

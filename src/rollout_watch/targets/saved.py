@@ -16,11 +16,12 @@ _NOT_CHANGES = ("BOOKMARK", "ERROR")
 
 
 class Document(Struct, frozen=True):
-    """A saved object. It is `deleted` if it came in a recorded DELETED watch event."""
+    """A saved object. It is `watched` if it came in a recorded watch event, which may say `deleted`."""
 
     object: Json
     deleted: bool
     origin: str
+    watched: bool = False
 
 
 def read_objects(paths: Sequence[str], *, recursive: bool) -> list[Document]:
@@ -37,12 +38,12 @@ def read_objects(paths: Sequence[str], *, recursive: bool) -> list[Document]:
 
 
 def _unwrap(document: Any, origin: str) -> Iterator[Document]:
-    deleted = False
+    deleted = watched = False
     if isinstance(document, dict) and document.get("kind") in (None, "WatchEvent"):
         change = document.get("type")
         if change in _NOT_CHANGES:
             return
         if change in _CHANGES:
-            document, deleted = document.get("object"), change == "DELETED"
+            document, deleted, watched = document.get("object"), change == "DELETED", True
     for obj, place in open_lists(document, origin):
-        yield Document(obj, deleted, place)
+        yield Document(obj, deleted, place, watched)

@@ -78,6 +78,10 @@ class Selector(Struct, frozen=True, cache_hash=True):
                 return False
         return True
 
+    def includes(self, other: "Selector") -> bool:
+        """Whether it has each of the other's requirements, and so selects nothing more."""
+        return set(other._requirements) <= set(self._requirements)
+
     def __str__(self) -> str:
         return self.text
 

@@ -1,0 +1,3 @@
+from rollout_watch.cli import run
+
+run()

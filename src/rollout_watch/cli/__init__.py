@@ -1,0 +1,25 @@
+"""The command: arguments, signals and exit codes."""
+
+import gc
+import os
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+
+def run() -> NoReturn:
+    # Imports make nothing worth collecting; `session` turns the collector back on.
+    gc.disable()
+    from rollout_watch.cli.commands import main
+
+    code = 0
+    try:
+        main(prog_name="rollout-watch")
+    except SystemExit as ended:
+        code = ended.code if isinstance(ended.code, int) else 0
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):
+            stream.flush()
+    # Everything is closed by now. Freeing each object one by one would only delay the pipeline,
+    # and a thread that is stuck on a full stdout must not keep the process alive.
+    os._exit(code)

@@ -1,0 +1,80 @@
+"""Runs one job against a cluster, with its output and its signals."""
+
+import asyncio
+import gc
+import signal
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import anyio
+
+from rollout_watch.cli.console import Console
+from rollout_watch.cli.ending import Ending, Interrupted, raise_on_signals
+from rollout_watch.errors import InputError
+from rollout_watch.output import Renderer
+from rollout_watch.tracker.bus import Bus
+from rollout_watch.tracker.engine import Engine, running_engine
+from rollout_watch.watch.wakeup import now
+
+# After a signal, a stalled stdout gets this long to take what is left.
+_FLUSH_PATIENCE = 4.0
+
+
+def run_session(
+    job: Callable[[Engine], Awaitable[int]], given: dict[str, Any], renderer: Renderer, ending: Ending
+) -> int:
+    """The job's exit code. A signal or a closed stdout cancels it, and is raised."""
+    return asyncio.run(_session(job, given, renderer, ending))
+
+
+async def _session(
+    job: Callable[[Engine], Awaitable[int]], given: dict[str, Any], renderer: Renderer, ending: Ending
+) -> int:
+    bus = Bus()
+    console = Console(renderer, json_logs=given["output"] == "json")
+    work, flush = anyio.CancelScope(), anyio.CancelScope()
+    received: list[int] = []
+    result: int | Exception | None = None
+
+    def on_signal(number: int) -> None:
+        received.append(number)
+        work.cancel()
+        flush.deadline = min(flush.deadline, now() + _FLUSH_PATIENCE)
+
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: loop.call_soon_threadsafe(on_signal, number))
+    with flush, bus.mailbox() as mailbox:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(console.run, mailbox, work.cancel, ending.saw)
+            try:
+                with work:
+                    result = await _with_engine(job, given, bus)
+            except Exception as error:
+                result = error
+            mailbox.close()
+    raise_on_signals()
+    if flush.cancelled_caught or console.failure is not None:
+        ending.renderer = None  # Nobody is reading.
+    if isinstance(result, Exception):
+        raise result
+    if console.failure is not None and not isinstance(console.failure, BrokenPipeError):
+        raise InputError(f"cannot write to stdout: {console.failure.strerror}")
+    if result is not None:
+        return result
+    raise Interrupted(received[0]) if received else BrokenPipeError
+
+
+async def _with_engine(job: Callable[[Engine], Awaitable[int]], given: dict[str, Any], bus: Bus) -> int:
+    async with running_engine(
+        bus,
+        kubeconfig=given["kubeconfig"],
+        context=given["context"],
+        as_user=given["as"],
+        as_groups=given["as_group"],
+    ) as engine:
+        # The cache holds no cycles, so frequent collections would only walk it in vain.
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 20)
+        gc.enable()
+        return await job(engine)

@@ -1,0 +1,1 @@
+"""One process that reports on a cluster, and lets others share its streams over HTTP."""

@@ -1,0 +1,24 @@
+"""The daemon's life: survey, serve, and stop in order."""
+
+from contextlib import AsyncExitStack
+
+import anyio
+
+from rollout_watch.daemon.endpoint import Endpoint
+from rollout_watch.daemon.survey import Brief, Survey
+from rollout_watch.errors import RolloutWatchError
+from rollout_watch.tracker.engine import Engine
+
+
+async def serve(engine: Engine, brief: Brief, endpoint: Endpoint | None) -> int:
+    """Runs until it is cancelled, or raises."""
+    survey = Survey(engine, brief)
+    async with AsyncExitStack() as stack:
+        if endpoint is not None:
+            from rollout_watch.daemon.server import listening
+
+            await stack.enter_async_context(listening(engine, survey, endpoint))
+        with anyio.CancelScope() as alive:
+            engine.on_stop.add(lambda _why: alive.cancel())
+            await survey.run()
+    raise RolloutWatchError(str(engine.stopped))

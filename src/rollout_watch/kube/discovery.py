@@ -1,0 +1,92 @@
+"""One shared, retried discovery. As the first contact, it also decides that a cluster is unreachable."""
+
+import math
+
+import anyio
+
+from rollout_watch import log
+from rollout_watch.errors import AccessDenied, ClusterError, ClusterUnreachable
+from rollout_watch.kube.backoff import Backoff
+from rollout_watch.kube.connection import Connection
+from rollout_watch.kube.discovery_formats import fetch_catalog
+from rollout_watch.kube.failures import ApiError, CredentialError, RequestError, TransportError
+from rollout_watch.kube.resources import Catalog
+
+# No new attempt on a cluster that has never answered starts later than this.
+_FIRST_CONTACT_PATIENCE = 8.0
+
+
+class Discovery:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._catalog = Catalog(())
+        self._asked_at = -math.inf
+        self._reached = False
+        self._in_flight: anyio.Event | None = None
+        self._gave_up: ClusterError | None = None
+        self.last_failure: RequestError | None = None
+
+    @property
+    def latest(self) -> Catalog:
+        return self._catalog
+
+    async def catalog(self, *, max_age: float) -> Catalog:
+        """A catalog no older than `max_age` seconds. Concurrent callers share one fetch."""
+        oldest = anyio.current_time() - max_age
+        while self._asked_at < oldest:
+            if self._in_flight is None:
+                await self._refresh()
+                continue
+            await self._in_flight.wait()
+            if self._gave_up is not None:
+                raise type(self._gave_up)(*self._gave_up.args)
+        return self._catalog
+
+    async def _refresh(self) -> None:
+        self._in_flight = done = anyio.Event()
+        self._gave_up = None
+        try:
+            await self._fetch_with_retries()
+        except ClusterError as error:
+            self._gave_up = error
+            raise
+        finally:
+            self._in_flight = None
+            done.set()
+
+    async def _fetch_with_retries(self) -> None:
+        backoff = Backoff()
+        give_up_at = anyio.current_time() + _FIRST_CONTACT_PATIENCE
+        while True:
+            asked_at = anyio.current_time()
+            try:
+                self._catalog = await fetch_catalog(self._connection)
+            except RequestError as failure:
+                pause = backoff.next_pause(failure)
+                self._reached |= isinstance(failure, ApiError) and failure.code == 429
+                if not self._reached and (_is_final(failure) or anyio.current_time() + pause > give_up_at):
+                    raise cluster_error(self._connection.server, failure) from None
+                if self.last_failure is None:
+                    log.warning(f"no answer from {self._connection.server}, retrying: {failure}")
+                self.last_failure = failure
+                await anyio.sleep(pause)
+            else:
+                self._asked_at, self._reached, self.last_failure = asked_at, True, None
+                return
+
+
+def cluster_error(server: str, failure: RequestError | None) -> ClusterError:
+    """The public error for a request that failed, or that never got its answer."""
+    if failure is not None and _is_refusal(failure):
+        return AccessDenied(f"no access to {server}: {failure}")
+    return ClusterUnreachable(f"cannot reach {server}: {failure or 'no answer in time'}")
+
+
+def _is_refusal(failure: RequestError) -> bool:
+    return isinstance(failure, CredentialError) or (
+        isinstance(failure, ApiError) and failure.code in (401, 403)
+    )
+
+
+def _is_final(failure: RequestError) -> bool:
+    return _is_refusal(failure) or (isinstance(failure, TransportError) and failure.permanent)

@@ -1,0 +1,111 @@
+"""The read requests of the Kubernetes API, as paths, queries and Accept headers."""
+
+import math
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from urllib.parse import quote
+
+import anyio
+from msgspec import Struct
+
+from rollout_watch.kube.connection import Connection
+from rollout_watch.kube.failures import TransportError
+from rollout_watch.kube.resources import Resource
+
+# The server ends a healthy watch itself, so silence for this much longer is a dead connection.
+_SILENCE_MARGIN = 15.0
+_PROMPT_SECONDS = 10.0
+_LOG_LINES = 15
+_LOG_BYTES = 8192
+
+
+class Query(Struct, frozen=True):
+    """Some objects of one resource."""
+
+    resource: Resource
+    namespace: str | None = None
+    name: str | None = None
+    labels: str | None = None
+    fields: str | None = None
+    metadata_only: bool = False
+
+
+class Reader:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def page(self, query: Query, *, limit: int, token: str = "") -> bytes:
+        """One page of a consistent list: with no resourceVersion, it cannot be stale."""
+        parameters = [*_selectors(query), ("limit", str(limit))]
+        if token:
+            parameters.append(("continue", token))
+        accept = _accept(query, "PartialObjectMetadataList")
+        return await self._connection.get(_path(query), parameters, accept=accept)
+
+    async def one(self, query: Query) -> bytes:
+        path = f"{_path(query)}/{_segment(query.name or '')}"
+        return await self._connection.get(path, accept=_accept(query, "PartialObjectMetadata"))
+
+    @asynccontextmanager
+    async def watch(self, query: Query, *, after: str, seconds: int) -> AsyncIterator[AsyncIterator[bytes]]:
+        parameters = [
+            *_selectors(query),
+            ("watch", "true"),
+            ("resourceVersion", after),
+            ("allowWatchBookmarks", "true"),
+            ("timeoutSeconds", str(seconds)),
+        ]
+        accept = _accept(query, "PartialObjectMetadata")
+        silence = seconds + _SILENCE_MARGIN
+        async with (
+            prompt_answer(self._connection) as answered,
+            self._connection.stream(_path(query), parameters, accept=accept, silence=silence) as chunks,
+        ):
+            answered()
+            yield chunks
+
+    async def log_tail(self, namespace: str, pod: str, container: str, *, previous: bool) -> str:
+        parameters = [("container", container), ("tailLines", str(_LOG_LINES))]
+        if previous:
+            parameters.append(("previous", "true"))
+        path = f"/api/v1/namespaces/{_segment(namespace)}/pods/{_segment(pod)}/log"
+        body = await self._connection.get(path, parameters, accept="*/*", limit=_LOG_BYTES)
+        return body.decode(errors="replace").rstrip()
+
+
+@asynccontextmanager
+async def prompt_answer(connection: Connection) -> AsyncIterator[Callable[[], None]]:
+    """A deadline for requests that a live server answers at once. Calling the value lifts it."""
+    await connection.authenticate()
+    with anyio.move_on_after(_PROMPT_SECONDS) as limit:
+        yield lambda: setattr(limit, "deadline", math.inf)
+    if limit.cancelled_caught:
+        raise TransportError(f"no answer within {_PROMPT_SECONDS:g} s")
+
+
+def _path(query: Query) -> str:
+    resource = query.resource
+    segments = ["apis", resource.group, resource.version] if resource.group else ["api", resource.version]
+    if query.namespace is not None:
+        segments += ["namespaces", query.namespace]
+    return "".join(f"/{_segment(segment)}" for segment in (*segments, resource.plural))
+
+
+def _segment(text: str) -> str:
+    return quote(text, safe="")
+
+
+def _selectors(query: Query) -> list[tuple[str, str]]:
+    fields = [query.fields] if query.fields else []
+    if query.name is not None:
+        fields.append("metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", query.name))
+    selectors = [("fieldSelector", ",".join(fields)), ("labelSelector", query.labels or "")]
+    return [(parameter, value) for parameter, value in selectors if value]
+
+
+def _accept(query: Query, partial_kind: str) -> str:
+    partial = f"application/json;as={partial_kind};g=meta.k8s.io;v=v1"
+    if query.resource.is_secret:
+        return partial  # With no fallback, Secret data is never sent to us.
+    return f"{partial},application/json" if query.metadata_only else "application/json"

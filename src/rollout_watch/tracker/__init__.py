@@ -1,0 +1,1 @@
+"""Judges objects as they change, tells the differences, and ends waits."""

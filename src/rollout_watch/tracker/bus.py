@@ -1,0 +1,126 @@
+"""Numbers events and hands them to readers, without ever waiting for one."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from rollout_watch.events import Event, RolloutEvent, SkippedEvent, StatusEvent, StreamEvent
+from rollout_watch.model import ObjectRef, Status, Verdict
+from rollout_watch.watch.wakeup import Wakeup
+
+# A reader may be this many events behind before outdated ones are dropped.
+BACKLOG = 10_000
+
+
+class Bus:
+    def __init__(self) -> None:
+        self.listeners: list[Callable[[Event], None]] = []
+        self._seq = 0
+
+    def next_seq(self) -> int:
+        self._seq += 1
+        return self._seq
+
+    def publish(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+    def publish_status(self, ref: ObjectRef, verdict: Verdict, previous: Status | None) -> None:
+        self._seq += 1
+        event = StatusEvent(
+            seq=self._seq,
+            time=datetime.now(UTC),
+            object=ref,
+            status=verdict.status,
+            previous=previous,
+            reason=verdict.reason,
+            message=verdict.message,
+            rule=verdict.rule,
+            assumed=verdict.assumed,
+            progress=verdict.progress,
+            causes=verdict.causes,
+            hint=verdict.hint,
+        )
+        for listener in self.listeners:
+            listener(event)
+
+    @contextmanager
+    def mailbox(self, first: Iterable[Event] = ()) -> Iterator["Mailbox"]:
+        mailbox = Mailbox(first)
+        self.listeners.append(mailbox.put)
+        try:
+            yield mailbox
+        finally:
+            self.listeners.remove(mailbox.put)
+            mailbox.close()
+
+
+class Mailbox:
+    """One reader's events. Its size is bounded by the number of objects, however long the reader stalls."""
+
+    def __init__(self, first: Iterable[Event] = ()) -> None:
+        self._events = list(first)
+        self._limit = BACKLOG + len(self._events)
+        self._skipped: SkippedEvent | None = None
+        # Objects that the reader has yet to hear of, although their first event was dropped.
+        self._unheard_of: set[Hashable] = set()
+        self._arrived = Wakeup()
+        self._closed = False
+
+    def put(self, event: Event) -> None:
+        self._events.append(event)
+        if len(self._events) == 1:
+            self._arrived.set()
+        elif len(self._events) > self._limit:
+            self._keep_latest()
+
+    def close(self) -> None:
+        self._closed = True
+        self._arrived.set()
+
+    async def take(self) -> list[Event]:
+        """All that has arrived; nothing once the mailbox is closed and empty."""
+        while not (self._events or self._skipped or self._closed):
+            await self._arrived.wait()
+        events, self._events = self._events, []
+        if self._skipped is not None:
+            events = sorted([self._skipped, *events], key=lambda event: event.seq)
+        self._skipped, self._limit = None, BACKLOG
+        self._unheard_of.clear()
+        return events
+
+    def _keep_latest(self) -> None:
+        latest: dict[Hashable, Event] = {}
+        for event in self._events:
+            subject = _subject(event)
+            if isinstance(event, StatusEvent) and event.previous is None and subject not in latest:
+                self._unheard_of.add(subject)
+            latest[subject] = event
+        for subject in list(self._unheard_of):
+            event = latest[subject]
+            # It came and went unseen, so there is no state to correct.
+            if isinstance(event, StatusEvent) and event.status is Status.NOT_FOUND and event.previous:
+                self._unheard_of.remove(subject)
+                del latest[subject]
+                latest.pop(("rollout", *identity(event.object)), None)
+        kept = {event.seq for event in latest.values()}
+        dropped = [event for event in self._events if event.seq not in kept]
+        if dropped:
+            # It takes the number and the place of the first event that is missing.
+            first, count = (self._skipped, self._skipped.count) if self._skipped else (dropped[0], 0)
+            self._skipped = SkippedEvent(seq=first.seq, time=first.time, count=count + len(dropped))
+            self._events = [event for event in self._events if event.seq in kept]
+            self._arrived.set()
+        self._limit = len(self._events) + max(BACKLOG, len(self._events))
+
+
+def identity(ref: ObjectRef) -> tuple[str, str, str | None, str | None]:
+    return ref.api_version.rpartition("/")[0], ref.kind, ref.namespace, ref.name
+
+
+def _subject(event: Event) -> Hashable:
+    if isinstance(event, StatusEvent | RolloutEvent):
+        return (event.type, *identity(event.object))
+    if isinstance(event, StreamEvent):
+        return event.type, event.resource, event.namespace, event.name
+    return event.type

@@ -1,0 +1,1 @@
+"""Why an object is not ready, from its pods, its ReplicaSets and Warning Events."""

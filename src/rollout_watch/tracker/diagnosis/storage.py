@@ -1,0 +1,47 @@
+"""Whether a claim's StorageClass binds late. Classes are watched only once a rule asks."""
+
+from collections.abc import Callable
+
+from rollout_watch.rules.fields import text
+from rollout_watch.targets import Kind
+from rollout_watch.tracker.diagnosis.facts import annotation
+from rollout_watch.tracker.diagnosis.taps import Tap, Taps, Topic
+from rollout_watch.watch.cache import Snapshot
+from rollout_watch.watch.decoder import Detail
+
+_KIND = Kind("storage.k8s.io", "v1", "StorageClass")
+_IS_DEFAULT = "storageclass.kubernetes.io/is-default-class"
+_DETAIL = Detail({"metadata": {"annotations": {_IS_DEFAULT: True}}, "volumeBindingMode": True})
+
+
+class StorageClasses:
+    def __init__(self, taps: Taps, news: Callable[[], None]) -> None:
+        self._taps = taps
+        self._classes: dict[str, Snapshot] = {}
+        self._tap: Tap | None = None
+        self.news = news
+
+    @property
+    def settled(self) -> bool:
+        return self._tap is None or self._tap.settled
+
+    def binding_mode(self, name: str | None) -> str | None:
+        if self._tap is None:
+            self._tap = self._taps.join(Topic(_KIND, _DETAIL, self._on_change), None, self)
+        if name is None:
+            defaults = (each for each in self._classes.values() if annotation(each, _IS_DEFAULT) == "true")
+            found = next(defaults, None)
+        else:
+            found = self._classes.get(name)
+        return text(found.body, "volumeBindingMode") or None if found else None
+
+    def close(self) -> None:
+        if self._tap is not None:
+            self._tap.close()
+
+    def _on_change(self, snapshot: Snapshot, gone: bool) -> None:
+        if gone:
+            self._classes.pop(snapshot.key[1], None)
+        else:
+            self._classes[snapshot.key[1]] = snapshot
+        self.news()

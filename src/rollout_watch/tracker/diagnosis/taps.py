@@ -1,0 +1,133 @@
+"""The streams that explain verdicts. They open on demand, are shared, and may be forbidden."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from msgspec import Struct
+
+from rollout_watch import log
+from rollout_watch.targets import Kind
+from rollout_watch.tracker.agenda import Agenda, Alarm
+from rollout_watch.watch.cache import Snapshot
+from rollout_watch.watch.decoder import Detail
+from rollout_watch.watch.feed import Subscription
+from rollout_watch.watch.pool import Pool
+from rollout_watch.watch.scope import Scope
+from rollout_watch.watch.wakeup import now
+
+# A daemon would otherwise list every pod again for each rollout.
+_LINGER = 600.0
+
+
+class Topic(Struct, frozen=True, eq=False):
+    kind: Kind
+    detail: Detail
+    listener: Callable[[Snapshot, bool], None]
+    fields: str | None = None
+
+
+class TapUser(Protocol):
+    def news(self) -> None: ...
+
+
+class Tap:
+    """One topic in one namespace."""
+
+    def __init__(self, taps: "Taps", topic: Topic, namespace: str | None) -> None:
+        self._taps = taps
+        self.topic = topic
+        self.namespace = namespace
+        self.users: set[TapUser] = set()
+        self.subscription: Subscription | None = None
+        self.in_sync = False
+        # It has given what it can: its objects, or a failure.
+        self.settled = False
+        self._idle_until = 0.0
+        self._alarm = Alarm(taps.agenda, self._close_if_idle)
+
+    def leave(self, user: TapUser) -> None:
+        self.users.discard(user)
+        if not self.users:
+            self._idle_until = now() + _LINGER
+            self._alarm.set(self._idle_until)
+
+    def on_state(self) -> None:
+        if self.subscription is None:
+            return
+        streams = self.subscription.streams
+        for stream in streams:
+            if stream.state == "forbidden":
+                self._taps.note_forbidden(stream.message)
+        state = (self.subscription.in_sync, all(stream.state != "starting" for stream in streams))
+        if state != (self.in_sync, self.settled):
+            self.in_sync, self.settled = state
+            for user in self.users:
+                user.news()
+            self._taps.tell_progress()
+
+    def close(self) -> None:
+        self._alarm.discard()
+        self._taps.forget(self)
+
+    def _close_if_idle(self) -> None:
+        if not self.users and now() >= self._idle_until:
+            self.close()
+        elif not self.users:
+            self._alarm.set(self._idle_until)
+
+
+class Taps:
+    def __init__(self, pool: Pool, agenda: Agenda) -> None:
+        self._pool = pool
+        self.agenda = agenda
+        self.on_progress: set[Callable[[], None]] = set()
+        self._taps: dict[Topic, dict[str | None, Tap]] = {}
+        self._noted = False
+
+    def join(self, topic: Topic, namespace: str | None, user: TapUser) -> Tap:
+        siblings = self._taps.setdefault(topic, {})
+        if namespace not in siblings:
+            siblings[namespace] = Tap(self, topic, namespace)
+            self._open(siblings[namespace])
+        siblings[namespace].users.add(user)
+        return siblings[namespace]
+
+    def close_idle(self) -> None:
+        for tap in [tap for siblings in self._taps.values() for tap in siblings.values() if not tap.users]:
+            tap.close()
+
+    def forget(self, tap: Tap) -> None:
+        siblings = self._taps[tap.topic]
+        del siblings[tap.namespace]
+        if tap.subscription is None:
+            return
+        cache = tap.subscription.feed.cache
+        if not any(other.subscription for other in siblings.values()):
+            cache.listeners.remove(tap.topic.listener)
+            for snapshot in cache.objects.values():
+                tap.topic.listener(snapshot, True)
+        tap.subscription.close()
+
+    def tell_progress(self) -> None:
+        for notify in self.on_progress:
+            notify()
+
+    def note_forbidden(self, advice: str) -> None:
+        if not self._noted:
+            self._noted = True
+            log.warning(f"the diagnosis is incomplete; to have it, {advice}")
+
+    def _open(self, tap: Tap) -> None:
+        topic = tap.topic
+        resource = self._pool.discovery.latest.by_kind(topic.kind)
+        if resource is None:
+            tap.settled = True
+            return
+        scope = Scope(tap.namespace, fields=topic.fields)
+        tap.subscription = self._pool.subscribe(resource, [scope], topic.detail, tap.on_state, quiet=True)
+        cache = tap.subscription.feed.cache
+        if topic.listener not in cache.listeners:
+            cache.listeners.append(topic.listener)
+            for snapshot in cache.objects.values():
+                topic.listener(snapshot, False)
+        tap.on_state()

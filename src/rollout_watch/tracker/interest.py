@@ -1,0 +1,186 @@
+"""One wait's objects of one resource, as counters that each change adjusts."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from rollout_watch.model import Result, Status, Verdict
+from rollout_watch.rules import Rule
+from rollout_watch.tracker.board import Record
+from rollout_watch.tracker.demand import Demand
+from rollout_watch.tracker.engine import Engine
+from rollout_watch.tracker.options import Options
+from rollout_watch.tracker.report import is_guess, result_of
+from rollout_watch.tracker.revision import starts_rollout
+from rollout_watch.watch.cache import Snapshot
+from rollout_watch.watch.scope import Key
+from rollout_watch.watch.wakeup import now
+
+
+class Interest:
+    def __init__(
+        self,
+        engine: Engine,
+        demand: Demand,
+        rule: Rule,
+        options: Options,
+        *,
+        audible: bool,
+        wake: Callable[[], None],
+        note: Callable[[str], None],
+    ) -> None:
+        self._engine = engine
+        self.demand = demand
+        self._goal, self._strict = options.goal, options.strict
+        self._wake, self._note = wake, note
+        self.audible = audible
+        self.keeps_outcomes = options.goal == "ready"
+        self.hint_if_missing = demand.hint_if_missing
+        self.members: dict[Key, Record] = {}
+        self.failed: set[Key] = set()
+        # When each member that meets the goal came to meet it.
+        self._met: dict[Key, float] = {}
+        self._floors = {key: target for key, target in demand.names.items() if target.generation}
+        self._first_uids: dict[Key, str | None] = {}
+        self.met_since = self._attached_at = now()
+        self.attached = self._leased = False
+        self.subscription, self.board = engine.lease(
+            demand.resource, demand.scopes, rule, options.policy, self._on_streams
+        )
+        self._leased = True
+        self._on_streams()
+
+    @property
+    def unmet(self) -> int:
+        return len(self.members) - len(self._met)
+
+    def selects_any(self) -> bool:
+        if not self.demand.names:
+            return bool(self.members)
+        return any(
+            record.snapshot is not None and scope.spans(key) and scope.selects(record.snapshot.labels)
+            for key, record in self.members.items()
+            for scope in self.demand.selections
+        )
+
+    def close(self) -> None:
+        self.board.detach(self, self.members)
+        self._engine.release(self.subscription, self.board)
+
+    def update(self, record: Record, before: Snapshot | None) -> None:
+        key, snapshot = record.key, record.snapshot
+        if snapshot is None and before is not None and record.outcome is not None and self.keeps_outcomes:
+            self.members[key] = Record(key, record.outcome, [], before)
+            return
+        # A newcomer that is ready does not disturb a set that was.
+        was_unmet = key in self.members or not self.members
+        self.members[key] = record
+        if (
+            before is not None
+            and snapshot is not None
+            and self._goal == "ready"
+            and starts_rollout(before, snapshot)
+        ):
+            self._note(f"a newer rollout of {self.board.reference(key, snapshot)} started; following it")
+        if self._meets_goal(record):
+            if key in self._met:
+                return
+            self._met[key] = moment = now()
+            self.failed.discard(key)
+            if was_unmet:
+                self.met_since = moment
+        else:
+            self._met.pop(key, None)
+            if self._has_failed(record):
+                self.failed.add(key)
+                self._wake()
+            else:
+                self.failed.discard(key)
+        if self.unmet == len(self.failed):
+            self._wake()
+
+    def drop(self, record: Record) -> None:
+        # A Job's outcome, which stands in for its record, stays.
+        if self.members.get(record.key) is record:
+            del self.members[record.key]
+            self.failed.discard(record.key)
+            if self._met.pop(record.key, None) is None:
+                self.met_since = now()
+            if self.unmet == len(self.failed):
+                self._wake()
+
+    def troubled(self) -> list[Record]:
+        return [record for record in self.members.values() if record.trouble is not None]
+
+    def results(self, started_at: float) -> list[Result]:
+        stale = next((stream for stream in self.subscription.streams if not stream.in_sync), None)
+        if not self.attached:
+            verdict = Verdict(Status.UNKNOWN, "Unobserved", (stale and stale.message) or "not seen yet")
+            keys: list[Key] = [*self.demand.names]
+            refs = [self.board.reference(key, None) for key in keys]
+            refs += [
+                replace(self.board.reference((s.namespace, ""), None), name=None)
+                for s in self.demand.selections
+            ]
+            return [result_of(ref, verdict, None) for ref in refs]
+        results = []
+        for key, record in self.members.items():
+            verdict, met_at = self._verdict(record), self._met.get(key)
+            if stale is not None:
+                message = f"last seen {verdict.status} ({verdict.message}); since then: {stale.message}"
+                verdict, met_at = Verdict(Status.UNKNOWN, "Unobserved", message, verdict.rule), None
+            elapsed = (
+                None
+                if met_at is None
+                else round(met_at - started_at, 3)
+                if met_at > self._attached_at
+                else 0.0
+            )
+            results.append(result_of(self.board.reference(key, record.snapshot), verdict, elapsed))
+        return results
+
+    def _on_streams(self) -> None:
+        # Objects are looked at only once the cache is known to hold the caller's writes.
+        if self._leased and not self.attached and self.subscription.is_fresh():
+            self.board.attach(self, self.demand.names, self.demand.selections)
+            self.attached, self._attached_at = True, now()
+        self._wake()
+
+    def _meets_goal(self, record: Record) -> bool:
+        snapshot, verdict = record.snapshot, record.verdict
+        if self._goal == "delete":
+            if snapshot is None or record.key not in self.demand.names:
+                return snapshot is None
+            # As in kubectl, a new object under the same name shows that the old one is gone.
+            return self._first_uids.setdefault(record.key, snapshot.uid) != snapshot.uid
+        if snapshot is None or (self._floors and self._is_below_floor(record)):
+            return False
+        if self._goal == "create":
+            return True
+        return verdict.status is Status.CURRENT and not (self._strict and is_guess(verdict))
+
+    def _has_failed(self, record: Record) -> bool:
+        return (
+            record.verdict.status is Status.FAILED
+            and self._goal == "ready"
+            and not self._is_below_floor(record)
+        )
+
+    def _is_below_floor(self, record: Record) -> bool:
+        target, snapshot = self._floors.get(record.key), record.snapshot
+        # Another uid is another object, as in a manifest that was saved from another cluster.
+        if target is None or snapshot is None or target.uid not in (None, snapshot.uid):
+            return False
+        return snapshot.generation is not None and snapshot.generation < (target.generation or 0)
+
+    def _verdict(self, record: Record) -> Verdict:
+        verdict = record.verdict
+        if self._goal != "delete" and self._is_below_floor(record):
+            message = (
+                f"waiting for generation {self._floors[record.key].generation}, which the manifest gives"
+            )
+            hint = "apply that manifest, or remove its metadata.generation"
+            return Verdict(Status.IN_PROGRESS, "OldGeneration", message, verdict.rule, hint=hint)
+        if self._strict and self._goal == "ready" and is_guess(verdict):
+            return replace(verdict, hint="--strict accepts no assumption; give a rule, or use --assume-ready")
+        return verdict

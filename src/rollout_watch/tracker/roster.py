@@ -1,0 +1,191 @@
+"""All that one wait is waiting for. Its questions cost one step for each resource, not each object."""
+
+from collections.abc import Callable, Sequence
+
+from rollout_watch.kube.resources import Catalog, Resource
+from rollout_watch.model import ObjectRef, Result, Status, Verdict
+from rollout_watch.rules import ASSUME_READY, Rule
+from rollout_watch.targets import Kind, Target
+from rollout_watch.tracker.demand import Boundary, sort_targets
+from rollout_watch.tracker.engine import Engine
+from rollout_watch.tracker.interest import Interest
+from rollout_watch.tracker.options import Options
+from rollout_watch.tracker.report import result_of
+from rollout_watch.watch.stream import Stream
+from rollout_watch.watch.wakeup import Wakeup, now
+
+
+class Roster:
+    def __init__(
+        self,
+        engine: Engine,
+        targets: Sequence[Target],
+        options: Options,
+        boundary: Boundary | None,
+        wake: Callable[[], None],
+        note: Callable[[str], None],
+    ) -> None:
+        self._engine = engine
+        self._resolver = engine.resolver
+        self._options = options
+        self._boundary = boundary
+        self._wake, self._note = wake, note
+        self._interests: list[Interest] = []
+        # The targets whose types the cluster does not have, as of this catalog.
+        self._pending = list(targets)
+        self._catalog: Catalog | None = None
+        self._created_at = now()
+
+    async def discover(self) -> None:
+        await self._resolver.refresh({target.type for target in self._pending})
+
+    def enrol(self) -> None:
+        """Start to watch whatever the latest catalog knows of."""
+        if not self._pending or self._catalog is self._resolver.catalog:
+            return
+        demands, pending = sort_targets(
+            self._pending, self._options, self._resolver, self._engine.connection.namespace
+        )
+        is_first = self._catalog is None
+        if is_first and not pending:
+            self._check_assumed_types()
+        if self._boundary is not None:
+            for demand in demands:
+                self._boundary.confine(demand, self._options)
+        self._pending, self._catalog = pending, self._resolver.catalog
+        audible = self._boundary is None
+        for demand in demands:
+            rule = self._rule(demand.resource)
+            self._interests.append(
+                Interest(
+                    self._engine,
+                    demand,
+                    rule,
+                    self._options,
+                    audible=audible,
+                    wake=self._wake,
+                    note=self._note,
+                )
+            )
+        if is_first and audible:
+            for ref, verdict in self._absences():
+                self._engine.bus.publish_status(ref, verdict, None)
+        (self._resolver.expect if pending else self._resolver.stop_expecting)(self._wake)
+
+    def close(self) -> None:
+        self._resolver.stop_expecting(self._wake)
+        for interest in self._interests:
+            interest.close()
+
+    def streams(self) -> list[Stream]:
+        return [stream for interest in self._interests for stream in interest.subscription.streams]
+
+    def in_sync(self) -> bool:
+        return all(interest.attached and interest.subscription.in_sync for interest in self._interests)
+
+    def is_fresh(self, *, alive_at: float) -> bool:
+        # No short cut: each that is in doubt starts its own check.
+        answers = [interest.subscription.is_fresh(alive_at=alive_at) for interest in self._interests]
+        return all(answers) and self.in_sync()
+
+    def all_met(self) -> bool:
+        return self._all_settled() and not any(interest.failed for interest in self._interests)
+
+    def met_since(self) -> float:
+        """What happened during an interruption is not known, so the count starts again after it."""
+        moments = [interest.met_since for interest in self._interests]
+        return max([self._created_at, *moments, *(stream.state_since for stream in self.streams())])
+
+    def has_failed(self, *, fail_fast: bool) -> bool:
+        failing = [interest for interest in self._interests if interest.failed]
+        # The others get their first look, so that the report is whole.
+        if not failing or any(not i.attached and not _is_broken(i) for i in self._interests):
+            return False
+        if fail_fast:
+            return any(interest.subscription.is_fresh() for interest in failing)
+        return self._all_settled() and self.is_fresh(alive_at=self._created_at)
+
+    async def explain(self, wakeup: Wakeup, *, until: float) -> None:
+        """Complete the diagnosis of what blocks, before it is reported."""
+        taps = self._engine.diagnosis.taps
+        taps.on_progress.add(wakeup.set)
+        try:
+            while True:
+                troubles = [r.trouble for i in self._interests for r in i.troubled() if r.trouble is not None]
+                for trouble in troubles:
+                    trouble.hurry()
+                storage_known = all(interest.board.storage.settled for interest in self._interests)
+                if (storage_known and all(trouble.settled for trouble in troubles)) or now() >= until:
+                    return
+                await wakeup.wait(until)
+        finally:
+            taps.on_progress.discard(wakeup.set)
+
+    def results(self, started_at: float) -> list[Result]:
+        results = [result for interest in self._interests for result in interest.results(started_at)]
+        if self._catalog is not None:
+            results += [
+                result_of(ref, verdict, 0.0 if self._is_gone(verdict) else None)
+                for ref, verdict in self._absences()
+            ]
+        if self._options.goal != "delete" and self._is_selection_empty():
+            results += [_no_match(interest) for interest in self._selecting() if interest.attached]
+        return results
+
+    def _all_settled(self) -> bool:
+        """Whether every object has met the goal or failed, as far as streams in sync tell."""
+        if any(interest.unmet > len(interest.failed) for interest in self._interests) or not self.in_sync():
+            return False
+        if self._options.goal != "delete":
+            return not self._pending and not self._is_selection_empty()
+        return not any(self._resolver.catalog.may_be_unavailable(target.type) for target in self._pending)
+
+    def _selecting(self) -> list[Interest]:
+        return [interest for interest in self._interests if interest.demand.selections]
+
+    def _is_selection_empty(self) -> bool:
+        """`deploy,sts -l app=x` is one selection, which needs only one of the types to match."""
+        selecting = self._selecting()
+        return bool(selecting) and not any(interest.selects_any() for interest in selecting)
+
+    def _is_gone(self, verdict: Verdict) -> bool:
+        return self._options.goal == "delete" and verdict.status is Status.NOT_FOUND
+
+    def _absences(self) -> list[tuple[ObjectRef, Verdict]]:
+        verdicts = {}
+        for wanted in {target.type for target in self._pending}:
+            why = self._resolver.why_unknown(wanted)
+            if self._resolver.catalog.may_be_unavailable(wanted):
+                verdicts[wanted] = Verdict(Status.UNKNOWN, "APIUnavailable", why, hint="check its APIService")
+            else:
+                verdicts[wanted] = Verdict(Status.NOT_FOUND, "KindNotInstalled", why, hint="install its CRD")
+        return [(self._reference(target), verdicts[target.type]) for target in self._pending]
+
+    def _reference(self, target: Target) -> ObjectRef:
+        kind = target.type if isinstance(target.type, Kind) else Kind("", "", target.type)
+        namespace = target.namespace or self._options.namespace or self._engine.connection.namespace
+        return ObjectRef(kind.api_version, kind.kind, namespace, target.name)
+
+    def _check_assumed_types(self) -> None:
+        for wanted in self._options.assume_ready:
+            if not self._resolver.find(wanted):
+                raise self._resolver.unknown(wanted, "assume-ready")
+
+    def _rule(self, resource: Resource) -> Rule:
+        usual = self._options.rules.lookup(resource.group, resource.kind)
+        catalog = self._resolver.catalog
+        assumed = {found.name for wanted in self._options.assume_ready for found in catalog.find(wanted)}
+        return ASSUME_READY if resource.name in assumed and not usual.metadata_only else usual
+
+
+def _is_broken(interest: Interest) -> bool:
+    return any(stream.state == "interrupted" for stream in interest.subscription.streams)
+
+
+def _no_match(interest: Interest) -> Result:
+    resource, scope = interest.demand.resource, interest.demand.selections[0]
+    message = (
+        f"no {resource.name} match {scope.labels.text}" if scope.labels else f"there are no {resource.name}"
+    )
+    verdict = Verdict(Status.NOT_FOUND, "NoMatch", message, hint="check the namespace and the selector")
+    return result_of(ObjectRef(resource.api_version, resource.kind, scope.namespace, None), verdict, None)

@@ -1,0 +1,158 @@
+"""One wait: from its targets to the moment at which it can truthfully end."""
+
+import math
+from collections.abc import Sequence
+
+import anyio
+
+from rollout_watch import log
+from rollout_watch.errors import AccessDenied, RolloutWatchError
+from rollout_watch.kube.discovery import cluster_error
+from rollout_watch.model import Outcome, Report
+from rollout_watch.targets import Target, format_duration
+from rollout_watch.tracker.demand import Boundary
+from rollout_watch.tracker.engine import Engine
+from rollout_watch.tracker.options import Options
+from rollout_watch.tracker.report import make_report, summary_of
+from rollout_watch.tracker.roster import Roster
+from rollout_watch.watch.wakeup import Wakeup, now
+
+# A stream that has said nothing for this long may be dead, and is checked before it is believed.
+_QUIET = 5.0
+# Past its timeout, a wait takes up to this long to make sure of its answer, and again to explain it.
+_OVERTIME = 3.0
+# One look waits this long for a broken stream, and this long for a slow one.
+_LOOK_PATIENCE = 10.0
+_LOOK_LIMIT = 120.0
+_MOST_NOTES = 20
+
+
+class Wait:
+    """A wait within a `boundary` is somebody else's business: it publishes no events."""
+
+    def __init__(
+        self, engine: Engine, targets: Sequence[Target], options: Options, boundary: Boundary | None = None
+    ) -> None:
+        self._engine = engine
+        self._options = options
+        self._audible = boundary is None
+        self._wakeup = Wakeup()
+        self._roster = Roster(engine, targets, options, boundary, self._wakeup.set, self._note)
+        self._started_at = now()
+        self._deadline = self._started_at + (math.inf if options.timeout is None else options.timeout)
+        self._last_moment = self._deadline + (_LOOK_LIMIT if options.timeout == 0 else _OVERTIME)
+        self._look_again_at = math.inf
+        self._scope = anyio.CancelScope()
+        self._stopped: RolloutWatchError | None = None
+        self._notes: dict[str, None] = {}
+
+    def interrupt(self) -> None:
+        self._scope.cancel()
+
+    async def run(self) -> Report:
+        """An error carries the report too."""
+        outcome: Outcome = "interrupted"
+        error: RolloutWatchError | None = None
+        self._engine.on_stop.add(self._on_stop)
+        try:
+            with self._scope:
+                outcome = await self._follow()
+            if self._stopped is not None:
+                raise RolloutWatchError(str(self._stopped)) from self._stopped.__cause__
+        except RolloutWatchError as raised:
+            outcome, error = "error", raised
+            raise
+        finally:
+            report = self._report(outcome, error)
+            if error is not None:
+                error.report = report
+            self._engine.on_stop.discard(self._on_stop)
+            self._roster.close()
+            if self._audible:
+                self._engine.bus.publish(summary_of(report, self._engine.bus.next_seq()))
+        return report
+
+    async def _follow(self) -> Outcome:
+        if self._engine.stopped is not None:
+            raise RolloutWatchError(str(self._engine.stopped))
+        with anyio.CancelScope(deadline=self._last_moment) as discovery:
+            await self._roster.discover()
+        if discovery.cancelled_caught:
+            raise cluster_error(self._engine.connection.server, self._engine.discovery.last_failure)
+        explained = False
+        while True:
+            self._roster.enrol()
+            outcome = self._outcome()
+            if outcome is None:
+                explained = explained and now() >= self._deadline
+                await self._wakeup.wait(self._look_again_at)
+            elif outcome == "ready" or explained:
+                return outcome
+            else:
+                await self._roster.explain(self._wakeup, until=now() + _OVERTIME)
+                explained = True
+
+    def _outcome(self) -> Outcome | None:
+        roster, moment = self._roster, now()
+        streams = roster.streams()
+        if refused := next((stream for stream in streams if stream.state == "forbidden"), None):
+            raise AccessDenied(f"forbidden: {refused.message}")
+        self._look_again_at = self._deadline
+        if roster.all_met() and self._has_held(moment):
+            return "ready"
+        if roster.has_failed(fail_fast=self._options.fail_fast or moment >= self._deadline):
+            return "failed"
+        if moment < self._deadline:
+            return None
+        if roster.is_fresh(alive_at=self._deadline - _QUIET) and not self._is_confirming(moment):
+            return "timeout"
+        self._look_again_at = min(
+            [self._last_moment]
+            + [
+                max(s.state_since, self._deadline) + _LOOK_PATIENCE
+                for s in streams
+                if s.state == "interrupted"
+            ]
+        )
+        if moment < self._look_again_at:
+            return None
+        if roster.in_sync() and not self._is_confirming(moment):
+            return "timeout"
+        failure = next((stream.failure for stream in streams if stream.failure), None)
+        raise cluster_error(self._engine.connection.server, failure)
+
+    def _has_held(self, moment: float) -> bool:
+        """Whether the goal has been met for long enough, on streams that were alive meanwhile."""
+        since, stable_for = self._roster.met_since(), self._options.stable_for
+        if moment < since + stable_for:
+            self._look_again_at = min(self._look_again_at, since + stable_for)
+            return False
+        return self._roster.is_fresh(alive_at=since + stable_for if stable_for else since - _QUIET)
+
+    def _is_confirming(self, moment: float) -> bool:
+        return self._roster.all_met() and moment >= self._roster.met_since() + self._options.stable_for
+
+    def _report(self, outcome: Outcome, error: RolloutWatchError | None) -> Report:
+        options = self._options
+        detail = str(error or "")
+        if outcome == "timeout" and self._roster.all_met():
+            detail = f"but not yet for {format_duration(options.stable_for)}"
+        return make_report(
+            outcome,
+            self._roster.results(self._started_at),
+            elapsed=now() - self._started_at,
+            goal=options.goal,
+            waited=options.timeout != 0,
+            detail=detail,
+            notes=list(self._notes),
+        )
+
+    def _note(self, note: str) -> None:
+        if note not in self._notes and len(self._notes) < _MOST_NOTES:
+            self._notes[note] = None
+            if self._audible:
+                log.info(note)
+
+    def _on_stop(self, why: RolloutWatchError) -> None:
+        self._stopped = why
+        self._scope.cancel()

@@ -1,0 +1,1 @@
+"""Keeps a cache equal to the server: list, watch, resume, and the sharing of streams."""

@@ -1,0 +1,65 @@
+"""The last known state of one resource's objects. Listeners hear of real differences only."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from rollout_watch.model import Json
+from rollout_watch.watch.scope import Key, Scope
+
+
+class Snapshot(Struct, gc=False):
+    """One version of an object, cut down to what is read of it."""
+
+    key: Key
+    uid: str | None
+    version: str | None
+    generation: int | None
+    body: Json
+    # A checksum of `spec.template` and its images, which stand in for the template itself.
+    template: int | None = None
+    images: tuple[str, ...] = ()
+
+    @property
+    def labels(self) -> dict[str, str] | None:
+        labels: dict[str, str] | None = self.body["metadata"].get("labels")
+        return labels
+
+
+# Called with the object's newest state, and whether that was its last.
+Listener: TypeAlias = Callable[[Snapshot, bool], None]
+
+
+class Cache:
+    def __init__(self) -> None:
+        self.objects: dict[Key, Snapshot] = {}
+        self.listeners: list[Listener] = []
+
+    def put(self, new: Snapshot) -> None:
+        old = self.objects.get(new.key)
+        # The same version has another body when more of the object is kept than before.
+        if old is not None and old.version == new.version and old.uid == new.uid and old.body == new.body:
+            return
+        self.objects[new.key] = new
+        for listener in self.listeners:
+            listener(new, False)
+
+    def remove(self, last: Snapshot) -> None:
+        if self.objects.pop(last.key, None) is not None:
+            for listener in self.listeners:
+                listener(last, True)
+
+    def replace(self, scope: Scope, listed: dict[Key, Snapshot]) -> None:
+        """Swap in a whole list at once, so that nobody sees half of it."""
+        for old in [old for old in self.within(scope) if old.key not in listed]:
+            self.remove(old)
+        for new in listed.values():
+            self.put(new)
+
+    def within(self, scope: Scope) -> list[Snapshot]:
+        """The objects in the scope's area, whatever their labels."""
+        if scope.namespace is None or scope.name is None:
+            return [snapshot for key, snapshot in self.objects.items() if scope.spans(key)]
+        only = self.objects.get((scope.namespace, scope.name))
+        return [only] if only else []

@@ -1,0 +1,186 @@
+"""Bytes from the server in, snapshots out. What nobody reads is skipped by the parser, not built."""
+
+from collections.abc import Mapping
+from typing import Any, Generic, TypedDict, TypeVar
+from zlib import crc32
+
+import msgspec
+from msgspec import Raw, Struct
+
+from rollout_watch.kube.failures import ApiError, TransportError
+from rollout_watch.kube.resources import Resource
+from rollout_watch.model import Json, Projection
+from rollout_watch.projection import prune, union
+from rollout_watch.watch.cache import Snapshot
+
+_IDENTITY: Projection = {
+    "metadata": {
+        "name": True,
+        "namespace": True,
+        "uid": True,
+        "resourceVersion": True,
+        "generation": True,
+        "labels": True,
+        "creationTimestamp": True,
+        "deletionTimestamp": True,
+        "finalizers": True,
+    }
+}
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError, TypeError, AttributeError)
+
+_T = TypeVar("_T")
+
+
+class Detail(Struct, frozen=True):
+    """How much of each object is kept; `reads` of None is all of it."""
+
+    reads: Projection | None
+    metadata_only: bool = False
+
+    def joined(self, other: "Detail") -> "Detail":
+        return Detail(union(self.reads, other.reads), self.metadata_only and other.metadata_only)
+
+
+METADATA = Detail({}, metadata_only=True)
+
+
+class Page(Struct):
+    snapshots: list[Snapshot]
+    version: str
+    token: str
+
+
+class _ListMeta(Struct, rename={"version": "resourceVersion", "token": "continue"}):
+    version: str = ""
+    token: str = ""
+
+
+class _List(Struct, Generic[_T]):
+    # Required, so that some other JSON is never taken for an empty list.
+    items: list[_T] | None
+    metadata: _ListMeta = msgspec.field(default_factory=_ListMeta)
+
+
+class _Change(Struct, Generic[_T], gc=False):
+    type: str
+    object: _T
+
+
+class _Container(Struct, gc=False):
+    image: str = ""
+
+
+class _PodSpec(Struct, gc=False):
+    containers: tuple[_Container, ...] = ()
+
+
+class _Template(Struct, gc=False):
+    spec: _PodSpec = msgspec.field(default_factory=_PodSpec)
+
+
+_decode_template = msgspec.json.Decoder(_Template).decode
+
+
+class Decoder:
+    def __init__(self, resource: Resource, detail: Detail) -> None:
+        # A Secret's annotations can hold its data, so not even those are kept.
+        self.metadata_only = detail.metadata_only or resource.is_secret
+        self._kept = _IDENTITY if self.metadata_only else union(_IDENTITY, detail.reads)
+        kept = self._kept
+        # Items of a list come without their type.
+        types = {"apiVersion": resource.api_version, "kind": resource.kind}
+        self._types = types if kept is None or not kept.keys().isdisjoint(types) else {}
+        self._keeps_annotations = _keeps_whole(kept, "metadata", "annotations")
+        shape: Any = Json if kept is None else _typed_dict(kept, top=True)
+        self._page = msgspec.json.Decoder(_List[shape])
+        self._changes = msgspec.json.Decoder(_Change[shape])
+
+    def page(self, body: bytes) -> Page:
+        try:
+            try:
+                listed = self._page.decode(body)
+            except msgspec.ValidationError:
+                listed = msgspec.json.decode(body, type=_List[Json])
+                listed.items = [prune(item, self._kept) for item in listed.items or ()]
+            snapshots = [self._snapshot(item) for item in listed.items or ()]
+        except _UNREADABLE:
+            raise TransportError("the reply is not a Kubernetes list") from None
+        return Page(snapshots, listed.metadata.version, listed.metadata.token)
+
+    def one(self, body: bytes) -> Snapshot:
+        try:
+            return self._snapshot(prune(msgspec.json.decode(body, type=Json), self._kept))
+        except _UNREADABLE:
+            raise TransportError("the reply is not a Kubernetes object") from None
+
+    def changes(self, lines: bytes | memoryview) -> tuple[list[tuple[str, Snapshot]], ApiError | None]:
+        """The watch events in whole lines, and the error that ends them, if any."""
+        try:
+            try:
+                changes = self._changes.decode_lines(lines)
+            except msgspec.ValidationError:
+                changes = [_Change(c.type, prune(c.object, self._kept)) for c in _untyped_changes(lines)]
+            decoded: list[tuple[str, Snapshot]] = []
+            for change in changes:
+                if change.type == "ERROR":
+                    return decoded, ApiError.from_status(_untyped_changes(lines)[len(decoded)].object)
+                if change.type == "BOOKMARK":
+                    change.object["metadata"]["name"] = ""
+                decoded.append((change.type, self._snapshot(change.object)))
+        except _UNREADABLE:
+            raise TransportError("the watch sent something that is not an event") from None
+        return decoded, None
+
+    def _snapshot(self, body: Json) -> Snapshot:
+        metadata = body["metadata"]
+        get = metadata.get
+        key = (get("namespace") or None, metadata["name"])
+        snapshot = Snapshot(key, get("uid"), get("resourceVersion"), get("generation"), body)
+        spec = body.get("spec")
+        if type(spec) is dict and "template" in spec:
+            _digest_template(snapshot, spec)
+        if self._types:
+            body.update(self._types)
+        if self._keeps_annotations:
+            metadata.pop("managedFields", None)
+            (get("annotations") or {}).pop(_LAST_APPLIED, None)
+        return snapshot
+
+
+def _digest_template(snapshot: Snapshot, spec: Json) -> None:
+    # A Raw pins the whole buffer that it came from, so it must not stay in the body.
+    template = (
+        spec.pop("template") if type(spec["template"]) is Raw else msgspec.json.encode(spec["template"])
+    )
+    snapshot.template = crc32(template)
+    try:
+        containers = _decode_template(template).spec.containers
+    except msgspec.ValidationError:
+        return  # Some kinds use the name for something other than pods.
+    snapshot.images = tuple([container.image for container in containers])
+
+
+def _untyped_changes(lines: bytes | memoryview) -> list[_Change[Json]]:
+    return msgspec.json.Decoder(_Change[Json]).decode_lines(lines)
+
+
+def _keeps_whole(projection: Projection | None, *path: str) -> bool:
+    part: object = True if projection is None else projection
+    for name in path:
+        part = part.get(name) if isinstance(part, Mapping) else part
+    return part is True
+
+
+def _typed_dict(projection: Projection, *, top: bool = False, is_spec: bool = False) -> Any:
+    fields: dict[str, Any] = {"template": Raw} if is_spec else {}
+    for name, part in projection.items():
+        if isinstance(part, Mapping):
+            fields[name] = _typed_dict(part, is_spec=top and name == "spec") | None
+        elif isinstance(part, list):
+            item: Any = _typed_dict(part[0])
+            fields[name] = list[item] | None
+        else:
+            fields[name] = Any
+    make: Any = TypedDict
+    return make("Kept", fields, total=False)

@@ -1,0 +1,207 @@
+"""One resource's cache, and the streams that its subscribers share."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection
+from typing import Protocol
+
+import anyio
+from anyio.abc import TaskGroup
+
+from rollout_watch.kube.discovery import Discovery
+from rollout_watch.kube.reader import Reader
+from rollout_watch.kube.resources import Resource
+from rollout_watch.targets import Kind
+from rollout_watch.watch.cache import Cache
+from rollout_watch.watch.decoder import Detail
+from rollout_watch.watch.freshness import Claim, Freshness
+from rollout_watch.watch.scope import Area, Scope, plan
+from rollout_watch.watch.source import Source
+from rollout_watch.watch.stream import Stream
+from rollout_watch.watch.wakeup import now
+
+
+class FeedOwner(Protocol):
+    tasks: TaskGroup
+    reader: Reader
+    discovery: Discovery
+
+    def announce(self, resource: Resource, stream: Stream) -> None: ...
+
+    def discard(self, feed: "Feed") -> None: ...
+
+
+class Subscription:
+    """Keeps some scopes in a feed's cache. `notify` is called when their streams' state changes."""
+
+    def __init__(
+        self, feed: "Feed", scopes: Collection[Scope], notify: Callable[[], None], quiet: bool
+    ) -> None:
+        self.feed = feed
+        self.scopes = scopes
+        self.notify = notify
+        # Its streams are not the subject of `stream` events.
+        self.quiet = quiet
+        self._opened_at = now()
+        self._claims: dict[_Line, Claim] = {}
+
+    @property
+    def streams(self) -> list[Stream]:
+        return [line.stream for line in self._claims]
+
+    @property
+    def in_sync(self) -> bool:
+        return all(line.stream.in_sync for line in self._claims)
+
+    def is_fresh(self, *, alive_at: float = -math.inf) -> bool:
+        """Whether the cache has all writes from before the subscription or the last interruption.
+
+        If that is not known yet, it is found out, and `notify` follows.
+        """
+        answers = [
+            line.freshness.holds(claim, writes_until=self._opened_at, alive_at=alive_at)
+            for line, claim in self._claims.items()
+        ]
+        return all(answers)
+
+    def close(self) -> None:
+        self.feed._unsubscribe(self)
+
+
+class _Line:
+    """A running stream and who depends on it."""
+
+    def __init__(self, feed: "Feed", scope: Scope) -> None:
+        self.stream = Stream(feed, scope)
+        self.freshness = Freshness(feed, self.stream)
+        self.subscriptions: set[Subscription] = set()
+        self.lifetime = anyio.CancelScope()
+
+    async def run(self) -> None:
+        with self.lifetime:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self.freshness.run)
+                await self.stream.run()
+
+
+class Feed:
+    def __init__(self, owner: FeedOwner, resource: Resource, detail: Detail, counts: Counter[str]) -> None:
+        self._owner = owner
+        self.source = Source(owner.reader, resource, detail)
+        self.cache = Cache()
+        self.counts = counts
+        self._subscriptions: set[Subscription] = set()
+        self._lines: dict[Scope, _Line] = {}
+        self._forbidden: set[Area] = set()
+        self._crowded: set[Area] = set()
+
+    @property
+    def streams(self) -> list[Stream]:
+        return [line.stream for line in self._lines.values()]
+
+    def subscribe(
+        self, scopes: Collection[Scope], detail: Detail, notify: Callable[[], None], *, quiet: bool
+    ) -> Subscription:
+        subscription = Subscription(self, scopes, notify, quiet)
+        self._subscriptions.add(subscription)
+        joined = self.source.detail.joined(detail)
+        if joined != self.source.detail:
+            self._read_from(self.source.resource, joined, "more of each object is needed")
+        if not self._bind(subscription):
+            self._replan()
+        return subscription
+
+    def state_changed(self, stream: Stream) -> None:
+        line = self._lines.get(stream.scope)
+        if line is None or line.stream is not stream:
+            return
+        if stream.in_sync and stream.scope.area in self._forbidden:
+            self._forbidden.discard(stream.scope.area)
+            self._replan()
+        for subscription in list(line.subscriptions):
+            subscription.notify()
+        # Last, so that "synced" follows the events of the objects that were found.
+        if not all(subscription.quiet for subscription in line.subscriptions):
+            self._owner.announce(self.source.resource, stream)
+
+    def narrow(self, stream: Stream, *, forbidden: bool) -> bool:
+        known = self._forbidden if forbidden else self._crowded
+        if stream.scope.area not in known:
+            known.add(stream.scope.area)
+            self._replan()
+        return stream not in self.streams
+
+    async def relocate(self) -> bool:
+        old = self.source.resource
+        catalog = await self._owner.discovery.catalog(max_age=0.0)
+        new = catalog.by_kind(Kind(old.group, old.version, old.kind))
+        if new is not None and new != old:
+            self._read_from(new, self.source.detail, f"the resource is now served as {new.api_version}")
+        return new is not None or old.group in catalog.unavailable_groups
+
+    def _read_from(self, resource: Resource, detail: Detail, why: str) -> None:
+        self.source = Source(self._owner.reader, resource, detail)
+        for stream in self.streams:
+            stream.relist(why)
+
+    def _bind(self, subscription: Subscription) -> bool:
+        """Attach to the running streams, if they cover it all."""
+        parts: dict[_Line, list[Scope]] = {}
+        for scope in subscription.scopes:
+            line = self._lines.get(scope) or self._wider_line(scope)
+            if line is None:
+                return False
+            parts.setdefault(line, []).append(scope)
+        self._assign(subscription, parts)
+        return True
+
+    def _wider_line(self, scope: Scope) -> _Line | None:
+        readable = (line for wide, line in self._lines.items() if wide.area not in self._forbidden)
+        return next((line for line in readable if line.stream.scope.covers(scope)), None)
+
+    def _assign(self, subscription: Subscription, parts: dict[_Line, list[Scope]]) -> None:
+        for line in subscription._claims.keys() - parts.keys():
+            line.subscriptions.discard(subscription)
+            line.freshness.forget(subscription._claims.pop(line))
+        for line, scopes in parts.items():
+            line.subscriptions.add(subscription)
+            if line not in subscription._claims or subscription._claims[line].scopes != scopes:
+                subscription._claims[line] = Claim(scopes, subscription.notify)
+
+    def _replan(self) -> None:
+        needs = {scope for subscription in self._subscriptions for scope in subscription.scopes}
+        serving: dict[Scope, _Line] = {}
+        for scope, served in plan(needs, forbidden=self._forbidden, crowded=self._crowded).items():
+            if scope not in self._lines:
+                self._lines[scope] = _Line(self, scope)
+                self._owner.tasks.start_soon(self._lines[scope].run)
+            serving |= dict.fromkeys(served, self._lines[scope])
+        for subscription in self._subscriptions:
+            parts: dict[_Line, list[Scope]] = {}
+            for scope in subscription.scopes:
+                parts.setdefault(serving[scope], []).append(scope)
+            self._assign(subscription, parts)
+        self._close_idle_lines()
+        for subscription in list(self._subscriptions):
+            subscription.notify()
+
+    def _unsubscribe(self, subscription: Subscription) -> None:
+        if subscription in self._subscriptions:
+            self._subscriptions.remove(subscription)
+            self._assign(subscription, {})
+            self._close_idle_lines()
+
+    def _close_idle_lines(self) -> None:
+        idle = [scope for scope, line in self._lines.items() if not line.subscriptions]
+        for scope in idle:
+            self._lines.pop(scope).lifetime.cancel()
+        if not self._lines:
+            self._owner.discard(self)
+        if idle and (self._lines or self.cache.listeners):
+            self._forget_unwatched()
+
+    def _forget_unwatched(self) -> None:
+        areas = {scope.area for scope in self._lines}
+        for (namespace, name), snapshot in list(self.cache.objects.items()):
+            if areas.isdisjoint([(None, None), (namespace, None), (None, name), (namespace, name)]):
+                self.cache.remove(snapshot)

@@ -1,0 +1,119 @@
+"""Proof that a running stream is not behind: one fresh metadata read, then catching up with it."""
+
+import math
+from collections.abc import Callable, Collection
+
+from rollout_watch.kube.failures import RequestError
+from rollout_watch.watch.scope import FEW, Scope, enclosing
+from rollout_watch.watch.source import PAGE_SIZE, Listing, is_older
+from rollout_watch.watch.stream import Stream, StreamOwner
+from rollout_watch.watch.wakeup import Wakeup, now
+
+# A stream that takes longer than this to deliver what a read has shown is replaced by a list.
+_CATCH_UP_PATIENCE = 2.0
+
+
+class Claim:
+    """One subscriber's part of one stream."""
+
+    def __init__(self, scopes: Collection[Scope], notify: Callable[[], None]) -> None:
+        self.scopes = scopes
+        self.notify = notify
+        self.proven_at = -math.inf
+
+
+class Freshness:
+    def __init__(self, owner: StreamOwner, stream: Stream) -> None:
+        self._owner = owner
+        self._stream = stream
+        self._asking: set[Claim] = set()
+        self._asked = Wakeup()
+
+    def holds(self, claim: Claim, *, writes_until: float, alive_at: float) -> bool:
+        """Whether the cache has the writes finished by one moment, and was still fed at another.
+
+        When that is not known, a read is started, and the claim is notified once it may be.
+        """
+        stream = self._stream
+        if not stream.in_sync:
+            return False
+        proven_at = max(stream.listed_at, claim.proven_at)
+        if proven_at >= max(writes_until, stream.resumed_at) and max(proven_at, stream.heard_at) >= alive_at:
+            return True
+        if claim not in self._asking:
+            self._asking.add(claim)
+            self._asked.set()
+        return False
+
+    def forget(self, claim: Claim) -> None:
+        self._asking.discard(claim)
+
+    async def run(self) -> None:
+        while True:
+            await self._asked.wait()
+            if not self._asking:
+                continue
+            # Everyone who asked in the meantime shares this read.
+            claims, asked_at = list(self._asking), now()
+            proven = True
+            for scope in self._cheapest_reads({scope for claim in claims for scope in claim.scopes}):
+                proven = proven and await self._catch_up(scope)
+            self._asking.difference_update(claims)
+            for claim in claims:
+                if proven:
+                    claim.proven_at = asked_at
+                claim.notify()
+
+    def _cheapest_reads(self, scopes: set[Scope]) -> Collection[Scope]:
+        is_crowded = len(self._owner.cache.objects) > PAGE_SIZE
+        return scopes if is_crowded and len(scopes) <= FEW else [enclosing(scopes)]
+
+    async def _catch_up(self, scope: Scope) -> bool:
+        stream = self._stream
+        if stream.state == "missing" or stream.polling:
+            return await self._by_listing()
+        try:
+            fresh = await stream.read(self._owner.source.metadata, scope)
+        except RequestError as failure:
+            stream.relist(f"a fresh read failed: {failure}")
+            return False
+        has_caught_up = self._test_against(fresh, scope)
+        give_up_at = now() + _CATCH_UP_PATIENCE
+        while not has_caught_up():
+            if now() >= give_up_at:
+                stream.relist("the watch is lagging behind the server")
+                return False
+            await stream.progress.wait(give_up_at)
+        return True
+
+    async def _by_listing(self) -> bool:
+        stream, asked_at = self._stream, now()
+        stream.relist()
+        while stream.listed_at < asked_at and stream.in_sync:
+            await stream.progress.wait(now() + _CATCH_UP_PATIENCE)
+        return False
+
+    def _test_against(self, fresh: Listing, scope: Scope) -> Callable[[], bool]:
+        stream, cached = self._stream, self._owner.cache.objects
+        unseen = list(fresh.objects.values())
+        gone = [old.key for old in self._owner.cache.within(scope) if old.key not in fresh.objects]
+
+        def has_caught_up() -> bool:
+            while unseen:
+                wanted, held = unseen[-1], cached.get(unseen[-1].key)
+                is_held = held is not None and (held.uid, held.version) == (wanted.uid, wanted.version)
+                if not is_held and not is_older(wanted.version, stream.position):
+                    return False
+                unseen.pop()
+            while gone:
+                held = cached.get(gone[-1])
+                if (
+                    held is not None
+                    and scope.selects(held.labels)
+                    and not is_older(fresh.version, held.version)
+                ):
+                    return False
+                gone.pop()
+            return True
+
+        return has_caught_up

@@ -1,0 +1,83 @@
+"""All the feeds of one connection: one for each resource that somebody wants."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+
+from anyio.abc import TaskGroup
+from msgspec import Struct
+
+from rollout_watch.kube.discovery import Discovery
+from rollout_watch.kube.reader import Reader
+from rollout_watch.kube.resources import Resource
+from rollout_watch.watch.decoder import Detail
+from rollout_watch.watch.feed import Feed, Subscription
+from rollout_watch.watch.scope import Scope
+from rollout_watch.watch.stream import Stream
+from rollout_watch.watch.wakeup import now
+
+
+class StreamStatistics(Struct, frozen=True):
+    """The streams of one resource. The counts go on after they close."""
+
+    resource: str
+    open: int
+    events: int
+    lists: int
+    restarts: int
+    # How long the worst of them has been out of sync.
+    stale_seconds: float
+
+
+class Pool:
+    def __init__(
+        self,
+        tasks: TaskGroup,
+        reader: Reader,
+        discovery: Discovery,
+        on_stream: Callable[[Resource, Stream], None],
+    ) -> None:
+        self.tasks = tasks
+        self.reader = reader
+        self.discovery = discovery
+        self._on_stream = on_stream
+        self._feeds: dict[tuple[str, str], Feed] = {}
+        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def subscribe(
+        self,
+        resource: Resource,
+        scopes: Collection[Scope],
+        detail: Detail,
+        notify: Callable[[], None],
+        *,
+        quiet: bool = False,
+    ) -> Subscription:
+        """`notify` may be called before this returns, and must not subscribe or close anything."""
+        address = (resource.name, resource.version)
+        if address not in self._feeds:
+            self._feeds[address] = Feed(self, resource, detail, self._counts[resource.name])
+        return self._feeds[address].subscribe(scopes, detail, notify, quiet=quiet)
+
+    def announce(self, resource: Resource, stream: Stream) -> None:
+        self._on_stream(resource, stream)
+
+    def discard(self, feed: Feed) -> None:
+        self._feeds = {address: kept for address, kept in self._feeds.items() if kept is not feed}
+
+    def statistics(self) -> list[StreamStatistics]:
+        streams: defaultdict[str, list[Stream]] = defaultdict(list)
+        for (name, _), feed in self._feeds.items():
+            streams[name] += feed.streams
+        return [
+            StreamStatistics(
+                resource=name,
+                open=len(streams[name]),
+                events=counts["events"],
+                lists=counts["lists"],
+                restarts=counts["restarts"],
+                stale_seconds=max(
+                    (now() - s.state_since for s in streams[name] if not s.in_sync), default=0.0
+                ),
+            )
+            for name, counts in self._counts.items()
+        ]
