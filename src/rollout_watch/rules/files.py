@@ -32,7 +32,7 @@ def load_rules(file: str | os.PathLike[str]) -> list[tuple[Rule, str]]:
         documents = [node for node in yaml.compose_all(source, yaml.SafeLoader) if node.tag != _NULL]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}") from None
+        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{path}: not a YAML text file") from None
     reader = _Reader(path)
@@ -44,7 +44,7 @@ def load_rules(file: str | os.PathLike[str]) -> list[tuple[Rule, str]]:
                 reader.refuse(node, f"{rule.name} already has a rule, at {rules[rule.name][1]}")
             rules[rule.name] = (rule, reader.place(node))
     if not documents:
-        raise InputError(f"{path}:1: the file is empty; it needs `version: 1` and `rules`")
+        raise InputError(f"{path}, line 1: the file is empty; it needs `version: 1` and `rules`")
     return list(rules.values())
 
 
@@ -53,7 +53,7 @@ class _Reader:
         self._path = path
 
     def place(self, node: yaml.Node) -> str:
-        return f"{self._path}:{node.start_mark.line + 1}"
+        return f"{self._path}, line {node.start_mark.line + 1}"
 
     def refuse(self, node: yaml.Node, problem: str) -> NoReturn:
         raise InputError(f"{self.place(node)}: {problem}") from None

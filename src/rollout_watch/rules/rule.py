@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rollout_watch.model import Json, Projection, Status, Verdict
+from rollout_watch.projection import union
 from rollout_watch.rules.fields import Malformed, one_line, section
 from rollout_watch.rules.verdicts import assumed, current, lagging, terminating
 
@@ -77,33 +78,6 @@ class Rule:
             if verdict.final or verdict.status is Status.TERMINATING:
                 return verdict
         return terminating(obj)
-
-
-def keys(*names: str) -> Projection:
-    """A projection that keeps these dotted paths whole."""
-    projection: dict[str, Any] = {}
-    for name in names:
-        branch: Any = True
-        for key in reversed(name.split(".")):
-            branch = {key: branch}
-        projection = _merge(projection, branch)
-    return projection
-
-
-def union(first: Projection | None, second: Projection | None) -> Projection | None:
-    if first is None or second is None:
-        return None
-    merged: Projection = _merge(first, second)
-    return merged
-
-
-def _merge(first: Any, second: Any) -> Any:
-    if isinstance(first, list) and isinstance(second, list):
-        return [_merge(first[0], second[0])]
-    if isinstance(first, dict) and isinstance(second, dict):
-        shared = {key: _merge(first[key], second[key]) for key in first if key in second}
-        return first | second | shared
-    return True
 
 
 def without_secrets(obj: Json) -> Json:

@@ -3,10 +3,11 @@
 import dataclasses
 
 from rollout_watch.model import Json, Verdict
+from rollout_watch.projection import union
 from rollout_watch.rules.catalog.entry import rules_for
 from rollout_watch.rules.conventions import is_blank, with_pause
 from rollout_watch.rules.fields import count, describe, dig, entries, integer, section, steady, text, truth
-from rollout_watch.rules.rule import Context, union
+from rollout_watch.rules.rule import Context
 from rollout_watch.rules.verdicts import as_reason, current, failed, lagging, no_status, waiting
 from rollout_watch.rules.workloads import rollout
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from rollout_watch.model import Json, Verdict
+from rollout_watch.projection import keys, union
 from rollout_watch.rules.conventions import READS, by_convention, is_blank, unless_stale, with_pause
 from rollout_watch.rules.fields import (
     describe,
@@ -18,7 +19,7 @@ from rollout_watch.rules.fields import (
     text,
     truth,
 )
-from rollout_watch.rules.rule import Context, Decide, Rule, keys, union
+from rollout_watch.rules.rule import Context, Decide, Rule
 from rollout_watch.rules.verdicts import as_reason, current, failed, lagging_condition, no_status, waiting
 
 

@@ -7,13 +7,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from rollout_watch.model import Json, Status, Verdict
+from rollout_watch.projection import keys
 from rollout_watch.rules.conventions.conditions import holds_conditions, read_conditions
 from rollout_watch.rules.conventions.counters import SPEC_COUNTERS, read_counters
 from rollout_watch.rules.conventions.findings import Finding, Weight, heaviest
 from rollout_watch.rules.conventions.values import STATE_NOUNS, is_aside, read_values
 from rollout_watch.rules.conventions.words import tokens
 from rollout_watch.rules.fields import entries, section, text
-from rollout_watch.rules.rule import Context, Rule, keys
+from rollout_watch.rules.rule import Context, Rule
 from rollout_watch.rules.verdicts import assumed, lagging, no_status, paused, waiting
 
 _PAUSE_FIELDS = ("paused", "suspend", "suspended")

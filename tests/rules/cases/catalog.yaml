@@ -1,0 +1,163 @@
+apps.kruise.io/StatefulSet:
+  - {is: InProgress NoStatus}
+  - {is: InProgress NotObserved, status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1}}
+  - {is: Current, status: {observedGeneration: 2, replicas: 1, updatedReplicas: 1, availableReplicas: 1}}
+  - {is: InProgress Unavailable, status: {observedGeneration: 2, replicas: 1, updatedReplicas: 1, availableReplicas: 1, updatedAvailableReplicas: 0}}
+  - {is: InProgress Unavailable, spec: {updateStrategy: {rollingUpdate: {minReadySeconds: 9}}}, status: {observedGeneration: 2, replicas: 1, updatedReplicas: 1, readyReplicas: 1}}
+  - {is: InProgress Paused, spec: {updateStrategy: {rollingUpdate: {paused: true}}}, status: {observedGeneration: 2, replicas: 1, availableReplicas: 1}}
+  - {is: Current HeldBack, spec: {replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}}, status: {observedGeneration: 2, replicas: 3, updatedReplicas: 1, availableReplicas: 3}}
+apps.kruise.io/CloneSet:
+  - {is: Current HeldBack, says: 3 held back, spec: {replicas: 10, updateStrategy: {partition: 25%}}, status: {observedGeneration: 2, replicas: 10, updatedReplicas: 7, availableReplicas: 10}}
+  - {is: InProgress, says: 0 of 1 pods updated, spec: {replicas: 3, updateStrategy: {rollingUpdate: {partition: 90%}}}, status: &old {observedGeneration: 2, replicas: 3, availableReplicas: 3}}
+  - {is: Current HeldBack, spec: {replicas: 3, updateStrategy: {partition: 100%}}, status: *old}
+  - {is: InProgress, says: 0 of 2 pods updated, spec: {replicas: 3}, status: {<<: *old, expectedUpdatedReplicas: 2}}
+  - {is: InProgress, says: FailedScale=True, status: {observedGeneration: 2}, conditions: FailedScale=True}
+apps.kruise.io/DaemonSet:
+  - {is: InProgress, says: 7 of 8 pods updated, spec: &quarter {updateStrategy: {rollingUpdate: {partition: 25%}}}, status: {observedGeneration: 2, desiredNumberScheduled: 10, updatedNumberScheduled: 7, numberAvailable: 10}}
+  - {is: Current HeldBack, spec: *quarter, status: {observedGeneration: 2, desiredNumberScheduled: 10, updatedNumberScheduled: 8, numberAvailable: 10}}
+apps.kruise.io/SidecarSet:
+  - {is: Current, says: no pod matches, status: {observedGeneration: 2, matchedPods: 0}}
+  - {is: InProgress Unavailable, status: {observedGeneration: 2, matchedPods: 2, updatedPods: 2, readyPods: 1, updatedReadyPods: 1}}
+  - {is: Current, spec: {updateStrategy: {partition: 1}}, status: {observedGeneration: 2, matchedPods: 2, updatedPods: 1, readyPods: 2, updatedReadyPods: 1}}
+apps.kruise.io/UnitedDeployment:
+  - {is: Current HeldBack, spec: {replicas: 3, updateStrategy: {manualUpdate: {partitions: {a: 1, b: 1}}}}, status: &united {observedGeneration: 2, replicas: 3, readyReplicas: 3, updatedReplicas: 1, updatedReadyReplicas: 1}}
+  - {is: InProgress Updating, spec: {replicas: 3}, status: *united}
+apps.kruise.io/BroadcastJob:
+  - {is: Current +final, status: {phase: completed, desired: 2, succeeded: 2}}
+  - {is: Failed +final, status: {phase: completed, desired: 2, succeeded: 1, failed: 1}}
+  - {is: InProgress Running, status: {phase: running, desired: 2, succeeded: 2}}
+  - {is: Current, spec: {completionPolicy: {type: Never}}, status: {phase: running, desired: 2, succeeded: 2}}
+apps.kruise.io/AdvancedCronJob:
+  - {is: Current Exists}
+core.cnrm.cloud.google.com/ConfigConnector:
+  - {is: InProgress NoStatus}
+  - {is: Current Healthy, status: {healthy: true, observedGeneration: 0}}
+  - {is: InProgress NotObserved, status: {healthy: true, observedGeneration: 1}}
+  - {is: InProgress NotHealthy, says: no such secret, status: {healthy: false, errors: [no such secret]}}
+core.cnrm.cloud.google.com/ConfigConnectorContext:
+  - {is: Current Healthy, status: {healthy: true}}
+  - {is: InProgress NotHealthy, status: {healthy: false}}
+sql.cnrm.cloud.google.com/SQLInstance:
+  - {is: Current, conditions: Ready=True/UpToDate}
+  - {is: InProgress, says: no Ready condition, status: {observedGeneration: 2}}
+  - {is: InProgress UpdateFailed +failing, conditions: Ready=False/UpdateFailed}
+  - {is: InProgress DependencyNotReady, conditions: Ready=False/DependencyNotReady}
+  - {is: Failed DependencyInvalid, conditions: Ready=False/DependencyInvalid}
+  - {is: InProgress NotObserved, status: {observedGeneration: 1}, conditions: Ready=False/ManagementConflict}
+gateway.networking.k8s.io/Gateway:
+  - {is: Current, conditions: Accepted=True@2 Programmed=True@2}
+  - {is: InProgress, conditions: Accepted=True@2}
+  - {is: InProgress, says: listeners, status: {listeners: [{conditions: [{type: Conflicted, status: "True"}]}]}, conditions: Accepted=True Programmed=True}
+gateway.networking.k8s.io/HTTPRoute:
+  - {is: Current, spec: {parentRefs: [{name: a}]}, status: &accepted {parents: [{parentRef: {name: a, namespace: demo}, conditions: [{type: Accepted, status: "True", observedGeneration: 2}]}]}}
+  - {is: InProgress, says: parent b, spec: {parentRefs: [{name: a}, {name: b}]}, status: *accepted}
+  - {is: InProgress NotAccepted, spec: {parentRefs: [{name: a, namespace: other}]}, status: *accepted}
+  - {is: InProgress NotObserved, generation: 3, spec: {parentRefs: [{name: a}]}, status: *accepted}
+  - {is: InProgress BackendNotFound, status: {parents: [{conditions: [{type: Accepted, status: "True"}, {type: ResolvedRefs, status: "False", reason: BackendNotFound}]}]}}
+gateway.networking.k8s.io/BackendTLSPolicy:
+  - {is: InProgress NotAccepted, status: {ancestors: [{conditions: []}]}}
+argoproj.io/Rollout:
+  - {is: Current, status: {observedGeneration: "2", phase: Healthy}}
+  - {is: InProgress NotObserved, status: {observedGeneration: "1", phase: Healthy}}
+  - {is: InProgress NotObserved, metadata: {annotations: {rollout.argoproj.io/workload-generation: "4"}}, spec: {workloadRef: {name: a}}, status: {phase: Healthy, workloadObservedGeneration: "3"}}
+  - {is: InProgress Paused, status: {phase: Paused, message: CanaryPauseStep}}
+  - {is: Failed RolloutAborted, status: {phase: Degraded, message: "RolloutAborted: metric failed"}}
+  - {is: Current, status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1, currentPodHash: b, stableRS: b}}
+  - {is: InProgress, status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1, currentPodHash: b, stableRS: a}}
+argoproj.io/Workflow:
+  - {is: InProgress Running, status: {phase: Running}}
+  - {is: Current +final, status: {phase: Succeeded, nodes: {retried: {phase: Failed}}}}
+  - {is: Failed Error +final, status: {phase: Error}}
+argoproj.io/CronWorkflow:
+  - {is: Current Exists}
+  - {is: InProgress, conditions: SpecError=True}
+argoproj.io/Application:
+  - {is: Current, status: &synced {health: {status: Healthy}, sync: {status: Synced, comparedTo: {source: {targetRevision: v1}}}}}
+  - {is: InProgress NotObserved, spec: {source: {targetRevision: v2}}, status: *synced}
+  - {is: InProgress Syncing, operation: {sync: {}}, status: *synced}
+  - {is: InProgress Degraded, status: {<<: *synced, health: {status: Degraded}}}
+  - {is: InProgress OutOfSync, status: {<<: *synced, sync: {status: OutOfSync}}}
+  - {is: InProgress SyncFailed +failing, status: {sync: {status: OutOfSync}, operationState: {phase: Failed}}}
+helm.toolkit.fluxcd.io/HelmRelease:
+  - {is: Current, status: {observedGeneration: 2}, conditions: Ready=True@2 Released=True@1}
+  - {is: InProgress NotObserved, status: {observedGeneration: -1}}
+  - {is: InProgress Progressing, status: {observedGeneration: 1}, conditions: Ready=Unknown/Progressing@2}
+  - {is: Failed RetriesExceeded, conditions: Ready=False@2 Stalled=True/RetriesExceeded@2}
+  - {is: InProgress Paused, spec: {suspend: true}}
+source.toolkit.fluxcd.io/HelmRepository:
+  - {is: Current Exists, spec: {type: oci}}
+  - {is: InProgress NoStatus}
+notification.toolkit.fluxcd.io/Alert:
+  - {is: Current Exists}
+flagger.app/Canary:
+  - {is: Current, status: {phase: Initialized}}
+  - {is: InProgress WaitingPromotion, status: {phase: WaitingPromotion}}
+  - {is: Failed, status: {phase: Failed}}
+cert-manager.io/Certificate:
+  - {is: Current, conditions: Ready=True@2}
+  - {is: InProgress, conditions: Ready=True@2 Issuing=True@2}
+  - {is: InProgress +failing, conditions: Ready=False/DoesNotExist Issuing=False/Failed}
+cert-manager.io/CertificateRequest:
+  - {is: Failed, conditions: Denied=True}
+s3.aws.upbound.io/Bucket:
+  - {is: Current, conditions: Ready=True Synced=True}
+  - {is: InProgress, conditions: Ready=True Synced=False/ReconcileError}
+  - {is: InProgress, status: {atProvider: {id: a}}}
+aws.upbound.io/ProviderConfig:
+  - {is: Current Exists}
+pkg.crossplane.io/Provider:
+  - {is: InProgress, says: no Healthy condition, conditions: Installed=True}
+s3.services.k8s.aws/Bucket:
+  - {is: Current, conditions: ACK.ResourceSynced=True}
+  - {is: InProgress, conditions: ACK.ResourceSynced=True ACK.Recoverable=True}
+  - {is: Failed, conditions: ACK.ResourceSynced=False ACK.Terminal=True}
+serving.knative.dev/Service:
+  - {is: InProgress, conditions: ConfigurationsReady=True}
+  - {is: InProgress RevisionFailed +failing, conditions: Ready=False/RevisionFailed}
+cluster.x-k8s.io/Cluster:
+  - {is: Current, status: {phase: Provisioned}, conditions: Available=True RollingOut=False Paused=False}
+  - {is: InProgress, status: {phase: Provisioned}, conditions: Available=True RollingOut=True}
+infrastructure.cluster.x-k8s.io/AWSMachineTemplate:
+  - {is: Current Exists}
+external-secrets.io/ExternalSecret:
+  - {is: InProgress SecretSyncedError, conditions: Ready=False/SecretSyncedError}
+bitnami.com/SealedSecret:
+  - {is: InProgress, status: {observedGeneration: 2}}
+  - {is: Current, conditions: Synced=True}
+keda.sh/ScaledObject:
+  - {is: Current, conditions: Ready=True Active=False Fallback=Unknown Paused=True}
+  - {is: InProgress, conditions: Ready=True Fallback=True}
+karpenter.sh/NodeClaim:
+  - {is: InProgress, conditions: Launched=True Registered=True}
+monitoring.coreos.com/Prometheus:
+  - {is: Current, conditions: Available=True Reconciled=True}
+  - {is: InProgress, conditions: Available=Degraded Reconciled=True}
+monitoring.coreos.com/PrometheusRule:
+  - {is: Current Exists}
+networking.istio.io/Gateway:
+  - {is: Current Exists}
+traefik.io/Middleware:
+  - {is: Current Exists}
+kafka.strimzi.io/Kafka:
+  - {is: Current, conditions: Warning=True Ready=True}
+  - {is: InProgress Creating, conditions: NotReady=True/Creating}
+  - {is: InProgress Paused, conditions: ReconciliationPaused=True}
+postgresql.cnpg.io/Cluster:
+  - {is: Current, spec: {instances: 2}, status: {phase: Cluster in healthy state, readyInstances: 2}, conditions: Ready=True LastBackupSucceeded=False/LastBackupFailed}
+  - {is: InProgress, says: 2 of 3, spec: {instances: 3}, status: {phase: Cluster in healthy state, readyInstances: 2}, conditions: Ready=True}
+elasticsearch.k8s.elastic.co/Elasticsearch:
+  - {is: Current, spec: {nodeSets: [{count: 1}, {count: 2}]}, status: &green {health: green, phase: Ready, availableNodes: 3}}
+  - {is: InProgress, says: 3 of 4, spec: {nodeSets: [{count: 4}]}, status: *green}
+  - {is: InProgress, status: {<<: *green, phase: ApplyingChanges}}
+  - {is: Failed Invalid, status: {phase: Invalid}}
+gloo.solo.io/Upstream:
+  - {is: Current, status: {state: 1}}
+  - {is: InProgress Rejected, status: {statuses: {a: {state: Accepted}, b: {state: Rejected}}}}
+flink.apache.org/FlinkDeployment:
+  - {is: Current Suspended, spec: {job: {state: suspended}}, status: &suspended {jobStatus: {state: SUSPENDED}, jobManagerDeploymentStatus: MISSING}}
+  - {is: InProgress, spec: {job: {state: running}}, status: *suspended}
+numaflow.numaproj.io/Pipeline:
+  - {is: Current Suspended, spec: {lifecycle: {desiredPhase: Paused}}, status: {phase: Paused}}
+apps.openshift.io/DeploymentConfig:
+  - {is: InProgress, conditions: Available=True Progressing=Unknown}
+  - {is: Current, conditions: Available=True Progressing=True/NewReplicationControllerAvailable}

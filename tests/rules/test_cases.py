@@ -1,0 +1,64 @@
+import pytest
+
+from rollout_watch.rules import Context, evaluate, parse_expression
+from tests.rules.support import FIELD, OBJECTS, WRITTEN, build, cached, rule_for
+
+ACCEPTED = {
+    "ready": {"Current"},
+    "waiting": {"InProgress"},
+    "failed": {"Failed"},
+    "unready": {"InProgress", "Failed", "Terminating"},
+    "unfailed": {"Current", "InProgress"},
+}
+
+
+@pytest.mark.parametrize(
+    ("obj", "expected", "says"), [pytest.param(*case[1:], id=case[0]) for case in WRITTEN]
+)
+def test_written_case(obj, expected, says):
+    verdict = evaluate(obj)
+    status, *words = expected.split()
+    flags = {f"+{flag}" for flag in ("assumed", "failing", "final") if getattr(verdict, flag)}
+    assert verdict.status == status, verdict
+    assert set(words) - {verdict.reason} == flags, verdict
+    assert says in " ".join([verdict.message, *(cause.message for cause in verdict.causes)])
+
+
+@pytest.mark.parametrize("case", FIELD, ids=lambda case: case["id"])
+def test_field_case(case):
+    assert evaluate(case["object"]).status in ACCEPTED[case["expect"]], case["why"]
+
+
+def test_a_rule_reads_only_what_it_declares():
+    goal = parse_expression("condition=Ready")
+    for obj in OBJECTS:
+        for rule in (rule_for(obj), goal.over(rule_for(obj))):
+            assert rule.judge(cached(obj, rule.reads), Context()) == rule.judge(obj, Context())
+
+
+@pytest.mark.parametrize(
+    ("has_status", "status", "assumed"), [(False, "Current", True), (True, "InProgress", False)]
+)
+def test_discovery_decides_for_an_unknown_kind_without_status(has_status, status, assumed):
+    verdict = rule_for(build()).judge(build(), Context(has_status=has_status))
+    assert (verdict.status, verdict.assumed) == (status, assumed)
+    assert assumed or "--assume-ready" in verdict.hint
+
+
+@pytest.mark.parametrize(
+    ("spec", "annotations", "status"),
+    [
+        ({"storageClassName": "late"}, {}, "Current"),
+        ({}, {}, "Current"),
+        ({"storageClassName": "late"}, {"volume.kubernetes.io/selected-node": "a"}, "InProgress"),
+        ({"storageClassName": "eager"}, {}, "InProgress"),
+        ({"storageClassName": "unknown"}, {}, "InProgress"),
+        ({"storageClassName": ""}, {}, "InProgress"),
+    ],
+)
+def test_only_an_unused_late_binding_claim_is_assumed(spec, annotations, status):
+    modes = {"late": "WaitForFirstConsumer", None: "WaitForFirstConsumer", "eager": "Immediate"}
+    claim = build("core/PersistentVolumeClaim", metadata={"annotations": annotations}, spec=spec)
+    rule = rule_for(claim)
+    verdict = rule.judge(cached(claim, rule.reads), Context(binding_mode=modes.get))
+    assert (verdict.status, verdict.assumed) == (status, status == "Current")
