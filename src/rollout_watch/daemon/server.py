@@ -46,7 +46,8 @@ async def _bind(runner: web.AppRunner, endpoint: Endpoint) -> None:
             runner, endpoint.host or None, endpoint.port, ssl_context=endpoint.tls, backlog=1024
         ).start()
     except (OSError, UnicodeError) as error:
-        why = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        number = getattr(error, "errno", None) or 0
+        why = os.strerror(number) if number > 0 else error
         raise InputError(f"cannot listen on {endpoint.host}:{endpoint.port}: {why}") from None
     host, port = runner.addresses[0][:2]
     log.info(

@@ -46,7 +46,7 @@ def make_report(
 ) -> Report:
     """`detail` is the error, or why a wait that nothing blocks did not pass."""
     blocking = sorted((r for r in results if r.elapsed is None), key=lambda r: r.status is not Status.FAILED)
-    counts = Counter([result.status for result in results])
+    counts = Counter([result.status for result in results if result.object.name is not None])
     return Report(
         outcome=outcome,
         elapsed=round(elapsed, 3),

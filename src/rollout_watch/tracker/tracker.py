@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from types import TracebackType
 from typing import Any, Self
 
@@ -36,7 +37,8 @@ class Tracker:
     ) -> None:
         self._rules = load_rules(rules)
         self._bus = Bus()
-        self._start = lambda: running_engine(
+        self._start = partial(
+            running_engine,
             self._bus,
             kubeconfig=kubeconfig,
             context=context,

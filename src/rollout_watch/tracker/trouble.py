@@ -58,7 +58,8 @@ class Trouble:
         self._alarm = Alarm(owner.agenda, self.revisit)
         self._case: Case | None = None
         self._diagnose_at = now() + _DIAGNOSE_AFTER if owner.policy.diagnose else math.inf
-        self._may_examine = False
+        self._may_examine = self._doomed = False
+        self._failing_since = math.inf
         self._start_over(snapshot, just_changed)
 
     @property
@@ -132,8 +133,8 @@ class Trouble:
             self._doomed = False
         repeated = {cause.reason for cause in findings.causes if cause.examples}
         own = tuple(cause for cause in verdict.causes if cause.reason not in repeated)
-        said = {cause.reason for cause in own}
-        causes = own + tuple(cause for cause in findings.causes if cause.reason not in said)
+        said = {verdict.reason, *(cause.reason for cause in own)}
+        causes = own + tuple(cause for cause in findings.causes if cause.examples or cause.reason not in said)
         return replace(verdict, causes=causes, hint=findings.hint or verdict.hint)
 
     def _with_silence(self, verdict: Verdict, moment: float) -> Verdict:
@@ -142,8 +143,8 @@ class Trouble:
             self._alarm.set(self._silent_since + _SILENCE)
             return verdict
         message = (
-            f"no controller seems to be acting on it; check that the controller of {self._owner.resource.name} "
-            "is running, watches this namespace, and logs no errors"
+            "no controller seems to be acting on it; check that the controller of "
+            f"{self._owner.resource.name} is running, watches this namespace, and logs no errors"
         )
         return replace(verdict, causes=(*verdict.causes, Cause("NoController", message, 1)))
 
