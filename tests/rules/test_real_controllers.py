@@ -69,7 +69,14 @@ def test_an_undo_is_not_failed_by_the_deadline_that_it_mends(cluster, namespace)
         until_judged(history, 2, "Failed")
         cluster.api.apply(good)
         until_judged(history, 3, "Current")
-    assert "Failed" not in {verdict.status for _, verdict in of_generation(history, 3)}
+    # On a busy machine the new rollout may miss a deadline of its own, which is another condition.
+    stuck = next(obj for obj, verdict in reversed(of_generation(history, 2)) if verdict.status == "Failed")
+    for obj, verdict in of_generation(history, 3):
+        assert verdict.status != "Failed" or progressing(obj) != progressing(stuck)
+
+
+def progressing(deployment):
+    return next(each for each in deployment["status"]["conditions"] if each["type"] == "Progressing")
 
 
 GOALS = [

@@ -106,6 +106,7 @@ def test_a_failure_check_that_cannot_be_evaluated_holds_success_back(load):
         ("- {apiVersion: example.com, kind: A, current: exists}", 1, "GROUP/VERSION"),
         ("- {group: example.com/v1, kind: A, current: exists}", 1, "without a version"),
         ("- {group: example.com, kind: widgets, current: exists}", 1, "as in a manifest"),
+        ("- {group: Example.com, kind: A, current: exists}", 1, "lower case"),
         ("- &a {<<: *a}", 1, "unknown key"),
     ],
 )
@@ -136,6 +137,11 @@ def test_the_users_rules_win_and_the_later_file_wins(load):
     assert rules.lookup("apps", "Deployment") is rules.lookup("apps", "Deployment")
     (listed,) = [info for info in rules.describe() if info.group == "apps"]
     assert listed.source.endswith("rules1.yaml, line 1")
+
+
+def test_the_case_of_a_kind_does_not_matter(load):
+    rules = load("- {group: example.com, kind: WIDGET, current: exists}")
+    assert evaluate(build(), rules=rules).status == "Current"
 
 
 def test_a_python_function_is_a_rule():

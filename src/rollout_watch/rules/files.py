@@ -1,6 +1,7 @@
 """Reading the user's rule files."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
@@ -17,6 +18,8 @@ from rollout_watch.rules.verdicts import current, failed, no_status, waiting
 from rollout_watch.targets.text import decode
 
 _STAGES = ("inProgress", "failed", "current")
+# A name that no kind can have would leave its rule unused, and nobody would notice.
+_RULE_NAME = re.compile(r"[a-z0-9*]([a-z0-9*.-]*[a-z0-9*])?/[A-Z*][A-Za-z0-9*]*")
 _NULL = "tag:yaml.org,2002:null"
 
 
@@ -83,8 +86,10 @@ class _Reader:
             if key not in entry:
                 self.refuse(node, f"a rule needs `{key}`")
         name = f"{self._group(entry) or 'core'}/{self._text(entry['kind'], 'kind')}"
-        if name.count("/") > 1 or " " in name or not (entry["kind"].value[0].isupper() or "*" in name):
-            self.refuse(node, "write the group without a version, and the kind as in a manifest (Widget)")
+        if not _RULE_NAME.fullmatch(name):
+            self.refuse(
+                node, "write the group in lower case without a version, and the kind as in a manifest"
+            )
         description = (
             one_line(self._text(entry["description"], "description")) if "description" in entry else ""
         )

@@ -33,6 +33,7 @@ class Rules:
     """The built-in rules, under those of the given files. Of two rules for a kind, the later wins."""
 
     def __init__(self, *files: str | os.PathLike[str]) -> None:
+        # By name in lower case, so that a slip of case does not leave a rule unused.
         self._own: dict[str, tuple[Rule, str]] = {}
         self._found: dict[tuple[str, str], Rule] = {}
         self._use_catalog = True
@@ -71,10 +72,10 @@ class Rules:
         """The rules in force: the user's, the built-in kinds, the catalog, then the conventions."""
         from rollout_watch.rules.conventions import CONVENTIONS
 
-        listed = dict(self._own)
+        listed = {rule.name: (rule, source) for rule, source in self._own.values()}
         for source, rules in (("built-in", _BUILT_IN), ("catalog", _catalog() if self._use_catalog else {})):
             for name in sorted(rules):
-                if _match(name, self._own_rules()) is None:
+                if self._own_rule(name) is None:
                     listed[name] = (rules[name], source)
         infos = []
         for name, (rule, source) in listed.items():
@@ -83,17 +84,17 @@ class Rules:
         return [*infos, RuleInfo("*", "*", CONVENTIONS.name, "conventions", CONVENTIONS.description)]
 
     def _add(self, rule: Rule, source: str) -> None:
-        self._own.pop(rule.name, None)
-        self._own[rule.name] = (rule, source)
+        self._own.pop(rule.name.lower(), None)
+        self._own[rule.name.lower()] = (rule, source)
         self._found.clear()
 
-    def _own_rules(self) -> dict[str, Rule]:
-        return {name: rule for name, (rule, _) in reversed(self._own.items())}
+    def _own_rule(self, name: str) -> Rule | None:
+        return _match(name.lower(), {key: rule for key, (rule, _) in reversed(self._own.items())})
 
     def _choose(self, name: str) -> Rule:
-        own = _match(name, self._own_rules())
+        own = self._own_rule(name)
         if own is not None:
-            return _confined(own) if name == "core/Secret" else own
+            return _confined(own) if name.lower() == "core/secret" else own
         rule = _BUILT_IN.get(name) or (_match(name, _catalog()) if self._use_catalog else None)
         if rule is not None:
             return rule

@@ -129,6 +129,9 @@ keda.sh/ScaledObject:
   - {is: InProgress, conditions: Ready=True Fallback=True}
 karpenter.sh/NodeClaim:
   - {is: InProgress, conditions: Launched=True Registered=True}
+operators.coreos.com/Subscription:
+  - {is: Current, status: {state: AtLatestKnown}, conditions: CatalogSourcesUnhealthy=False}
+  - {is: InProgress, status: {state: UpgradeAvailable}}
 monitoring.coreos.com/Prometheus:
   - {is: Current, conditions: Available=True Reconciled=True}
   - {is: InProgress, conditions: Available=Degraded Reconciled=True}

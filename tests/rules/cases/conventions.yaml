@@ -29,6 +29,8 @@ example.com/Conditions:
   - {is: Current, status: {operandConditions: [{type: Available, status: "True"}, {type: Degraded, status: "False"}]}}
   - {is: InProgress Invalid, conditions: Ready=False/Invalid}
   - {is: InProgress, conditions: Ready=Unknown}
+  - {is: InProgress, status: {conditions: [{type: Ready}]}}
+  - {is: InProgress, status: {phase: Ready, conditions: [{type: SyncError}]}}
   - {is: InProgress, says: Degraded=True, conditions: Ready=True Degraded=True}
   - {is: InProgress, says: Reconciling=True, conditions: Ready=True Reconciling=True}
   - {is: InProgress, says: Synced=False, conditions: Ready=True Synced=False}
@@ -58,6 +60,9 @@ example.com/Words:
   - {is: InProgress NotReady, status: {state: not ready}}
   - {is: InProgress, status: {state: Unhealthy}}
   - {is: InProgress, status: {phase: Upgrade}}
+  - {is: InProgress, status: {state: Different versions across the pools}}
+  - {is: InProgress Updating, status: {phase: Running, currentVersion: "1.20", targetVersion: "1.2"}}
+  - {is: Current, status: {phase: Running, currentVersion: 1.2.3, targetVersion: "1.2"}}
   - {is: InProgress, status: {phase: "", url: x}}
   - {is: InProgress Error, says: no such bucket, status: {phase: Error, message: no such bucket}}
   - {is: InProgress, says: status.health is red, status: {phase: Ready, health: red}}
@@ -92,6 +97,8 @@ example.com/Parts:
   - {is: InProgress, says: "status.members[].state is Failed", status: {phase: Running, members: [{state: Running}, {state: Failed}]}}
   - {is: InProgress, status: {racks: {a: {members: 3, readyMembers: 2}}}}
   - {is: InProgress, status: {ingress: [{conditions: [{type: Admitted, status: "False"}]}]}}
+  - {is: InProgress, status: {lastOperation: {state: Processing}}}
+  - {is: Current, status: {phase: Running, phaseTransitionTimestamps: [{phase: Pending}]}}
 example.com/TrainingJob:
   - {is: InProgress Running, status: {phase: Running}}
   - {is: InProgress, conditions: Created=True Running=True}

@@ -86,6 +86,8 @@ ENTRIES = (
         "*.knative.dev", "*",
         needs=_READY, fatal=("ProgressDeadlineExceeded",), retried=("RevisionFailed",),
     ),
+    # Operator Lifecycle Manager
+    Entry("operators.coreos.com", "Subscription", field="state", ready=("AtLatestKnown",), conventions=True),
     # Prometheus Operator
     Entry(
         "monitoring.coreos.com", "Alertmanager Prometheus PrometheusAgent ThanosRuler",

@@ -120,7 +120,9 @@ def _weigh(condition: Json, is_summary: bool, vouched: bool, runs_once: bool) ->
 
 
 def _holds(condition: Json) -> bool | None:
-    value = condition.get("status", condition.get("state", True))
+    # Where conditions have no status, bad ones are listed only while they hold.
+    implied = tone(text(condition, "type")) is Tone.BAD or "Unknown"
+    value = condition.get("status", condition.get("state", implied))
     said = tone(scalar(value))
     return True if said is Tone.GOOD else False if said is Tone.BAD else None
 

@@ -13,17 +13,17 @@ _WHOLE_OBJECT = wordset("current overall cluster")
 # Fields about the past, the wish, or a side activity, which say nothing of where the object is now.
 _ASIDES = wordset("""
     backup backups deprecated desired events expected histories history last old prev previous recent
-    requested spec target template
+    requested spec target template timestamps transitions
 """)
 _FLAGS = wordset("""
     applied available bound complete completed compliant connected deployed done healthy installed ok
     provisioned ready reconciled succeeded success successful synced valid
 """)
 _LAGGARDS = wordset("failed pending starting unavailable unhealthy unready")
-# A phase that is a bare verb, such as "Upgrade", names work under way.
-_ACTIONS = wordset("""
-    bootstrap build create delete deploy install prepare provision reconcile restart restore rollout scale
-    setup start sync update upgrade
+# A phase that is a bare verb, a blank or a whole sentence seldom means that all is well.
+_UNSETTLED = wordset("""
+    bootstrap build create delete deploy install none prepare provision reconcile restart restore rollout
+    scale setup start sync undefined unspecified update upgrade
 """)
 _BAD_FLAGS = wordset("degraded error failed failure stalled unhealthy")
 _ERRORS = wordset("err error errors failure failures")
@@ -33,7 +33,8 @@ _EXPLANATIONS = ("message", "reason", "phaseReason", "statusMessage", "descripti
 
 
 def is_aside(key: str) -> bool:
-    return not _ASIDES.isdisjoint(tokens(key))
+    # The last operation is also the one under way.
+    return key != "lastOperation" and not _ASIDES.isdisjoint(tokens(key))
 
 
 def explanation(holder: Json) -> str:
@@ -62,10 +63,22 @@ def read_values(holder: Json, path: str, runs_once: bool) -> Iterator[Finding]:
             continue
         if found is not None:
             yield found
+    yield from _unreached(holder, path)
     for key in ("message", "reason"):
         said = text(holder, key)
         if tone(said) is Tone.BAD or tone(said.partition(" ")[0]) is Tone.BUSY:
             yield finding(Weight.DOUBT, "NotReady", steady(f"{path}.{key}: {said}"))
+
+
+def _unreached(holder: Json, path: str) -> Iterator[Finding]:
+    """`currentVersion` beside another `targetVersion`, and the like."""
+    for noun in ("Revision", "Version", "Hash", "State"):
+        if now := text(holder, f"current{noun}"):
+            for aim in ("update", "target", "desired"):
+                # A target may be less exact: 1.2 for 1.2.3.
+                if (wanted := text(holder, aim + noun)) and not f"{now}.".startswith(f"{wanted}."):
+                    message = f"{path}.current{noun} is {now}, and {aim}{noun} is {wanted}"
+                    yield finding(Weight.TROUBLE, "Updating", steady(message))
 
 
 def _state(place: str, words: tuple[str, ...], value: str, why: str, runs_once: bool) -> Finding | None:
@@ -79,7 +92,7 @@ def _state(place: str, words: tuple[str, ...], value: str, why: str, runs_once: 
     match said:
         case Tone.GOOD:
             return finding(Weight.PROOF, value, steady(message))
-        case Tone.UNCLEAR if main and not _ACTIONS.isdisjoint(tokens(value)):
+        case Tone.UNCLEAR if main and (len(tokens(value)) > 3 or not _UNSETTLED.isdisjoint(tokens(value))):
             weight = Weight.DOUBT
         case Tone.EARLY | Tone.UNCLEAR:
             return finding(Weight.SIGN, value, steady(message)) if main else None

@@ -32,8 +32,8 @@ _EARLY = wordset("""
     matching processed registered scheduled started validated
 """)
 _BUSY = wordset("""
-    await backoff init inprogress needed needs new outdated outofdate outofsync partial partially progress
-    queued requested required requires retry stale submitted unknown wait
+    another await backoff init inprogress needed needs new outdated outofdate outofsync partial partially
+    progress queued requested required requires retry stale submitted unknown wait
 """)
 _PAUSED = wordset("halted hibernated hibernating pause paused pausing stopped suspend suspended")
 _BAD = wordset("""
