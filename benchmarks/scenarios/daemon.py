@@ -66,6 +66,6 @@ def sizing(bench) -> Section:
                 costs = child.stop()
                 child.expect_ready(size - 1)
                 times = (max(child.ready_at().values()) - costs.started, start_cpu, change_cpu)
-            cells = (*map(seconds, times), megabytes(memory), megabytes(costs.peak))
+            cells = (*map(seconds, times), megabytes(memory), megabytes(max(memory, costs.peak)))
             section.add(size, "yes" if watches_pods else "no", *cells)
     return section
