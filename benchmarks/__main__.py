@@ -1,6 +1,7 @@
 """Measure rollout-watch beside its peers, and print the results as Markdown."""
 
 import argparse
+import compileall
 import os
 import platform
 import re
@@ -8,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import rollout_watch
 from benchmarks import chart, tools
 from benchmarks.bench import Bench
 from benchmarks.report import targets_markdown
@@ -20,6 +22,8 @@ _PEERS = [tool.key for tool in tools.PEERS]
 
 def main() -> None:
     options = _options()
+    # An installed package has its bytecode; a checkout under PYTHONDONTWRITEBYTECODE would not.
+    compileall.compile_dir(Path(rollout_watch.__file__).parent, quiet=1)
     sections = []
     with ControlPlane(controllers=False) as cluster:
         bench = Bench(
