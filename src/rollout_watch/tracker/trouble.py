@@ -10,8 +10,10 @@ from rollout_watch.kube.resources import Resource
 from rollout_watch.model import Cause, Status, Verdict
 from rollout_watch.targets import format_duration
 from rollout_watch.tracker.agenda import Agenda, Alarm
-from rollout_watch.tracker.diagnosis.case import NO_FINDINGS, Case, Diagnosis
+from rollout_watch.tracker.diagnosis.case import Case, Diagnosis
+from rollout_watch.tracker.diagnosis.draft import NO_FINDINGS, Ailment
 from rollout_watch.tracker.options import Policy
+from rollout_watch.tracker.revision import starts_rollout
 from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.scope import Key
 from rollout_watch.watch.wakeup import now
@@ -23,6 +25,9 @@ _DEBOUNCE = 0.15
 _SILENCE = 10.0
 _CLOCK_SKEW = 2.0
 _SILENT_REASONS = ("NoStatus", "NotObserved")
+# Pods are known to be current up to this part of the grace period, so that failures share one check.
+_PROVEN_PART = 0.9
+_WELL = Ailment()
 
 
 class TroubleOwner(Protocol):
@@ -42,25 +47,26 @@ class Trouble:
         "_case",
         "_changed_at",
         "_diagnose_at",
-        "_doomed",
-        "_failing_since",
+        "_failed_by_itself",
+        "_failed_by_pods",
+        "_failing",
         "_findings",
-        "_generation",
-        "_key",
         "_may_examine",
         "_owner",
+        "_rollout_since",
         "_silent_since",
+        "_snapshot",
     )
 
     def __init__(self, owner: TroubleOwner, snapshot: Snapshot, *, just_changed: bool) -> None:
         self._owner = owner
-        self._key = snapshot.key
+        self._snapshot = snapshot
         self._alarm = Alarm(owner.agenda, self.revisit)
         self._case: Case | None = None
         self._diagnose_at = now() + _DIAGNOSE_AFTER if owner.policy.diagnose else math.inf
-        self._may_examine = self._doomed = False
-        self._failing_since = math.inf
-        self._start_over(snapshot, just_changed)
+        self._may_examine = False
+        self._begin_rollout(just_changed)
+        self._begin_generation()
 
     @property
     def settled(self) -> bool:
@@ -74,7 +80,7 @@ class Trouble:
 
     def revisit(self) -> None:
         self._may_examine = True
-        self._owner.rejudge(self._key)
+        self._owner.rejudge(self._snapshot.key)
 
     def close(self) -> None:
         self._alarm.discard()
@@ -82,32 +88,39 @@ class Trouble:
             self._case.close()
 
     def adorn(self, snapshot: Snapshot, verdict: Verdict) -> Verdict:
-        moment = now()
-        if snapshot.generation != self._generation:
-            self._start_over(snapshot, just_changed=True)
-        self._diagnose(snapshot, verdict, moment)
+        before, self._snapshot = self._snapshot, snapshot
+        if snapshot.generation != before.generation:
+            self._begin_generation()
+            if starts_rollout(before, snapshot):
+                self._begin_rollout(just_changed=True)
+        self._diagnose(verdict)
+        self._time_own_failure(verdict)
         if self._findings is not NO_FINDINGS:
-            verdict = self._with_findings(verdict, moment)
+            verdict = self._with_findings(verdict)
         if verdict.reason in _SILENT_REASONS:
-            return self._with_silence(verdict, moment)
+            return self._with_silence(verdict)
         self._silent_since = math.inf
-        if verdict.failing:
-            self._failing_since = min(self._failing_since, moment)
-            self._doomed = self._doomed or self._outlasts_grace(self._failing_since, moment)
-        elif not (self._findings.worst or (verdict.causes and self._failing_since < math.inf)):
-            self._failing_since, self._doomed = math.inf, False
-        return self._failed(verdict) if self._doomed and verdict.status is Status.IN_PROGRESS else verdict
+        reason = self._failed_by_pods or self._failed_by_itself
+        return self._failed(verdict, reason) if reason and verdict.status is Status.IN_PROGRESS else verdict
 
-    def _start_over(self, snapshot: Snapshot, just_changed: bool) -> None:
-        self._generation = snapshot.generation
+    def _begin_rollout(self, just_changed: bool) -> None:
+        # A pod that is updated in place brings the symptoms of its old revision along.
+        self._rollout_since = now()
         self._changed_at = time.time() - _CLOCK_SKEW if just_changed else 0.0
         self._findings = NO_FINDINGS
-        self._silent_since = self._failing_since = math.inf
-        self._doomed = False
+        if self._case is not None:
+            self._case.forget_logs()
 
-    def _diagnose(self, snapshot: Snapshot, verdict: Verdict, moment: float) -> None:
+    def _begin_generation(self) -> None:
+        self._silent_since = math.inf
+        self._failing = _WELL
+        # The reasons that have outlasted the grace period.
+        self._failed_by_pods = self._failed_by_itself = ""
+
+    def _diagnose(self, verdict: Verdict) -> None:
         # An examination reads every pod of the object, so a change to it only ever schedules one.
         may_examine, self._may_examine = self._may_examine, False
+        moment = now()
         if moment < self._diagnose_at:
             self._alarm.set(self._diagnose_at)
         elif not may_examine:
@@ -115,31 +128,47 @@ class Trouble:
         else:
             owner = self._owner
             if self._case is None:
-                self._case = Case(
-                    owner.diagnosis, owner.resource, self._key[0], self._news, owner.policy.logs
-                )
-            self._findings = self._case.examine(snapshot, verdict, changed_at=self._changed_at)
+                namespace = self._snapshot.key[0]
+                self._case = Case(owner.diagnosis, owner.resource, namespace, self._news, owner.policy.logs)
+            self._findings = self._case.examine(self._snapshot, verdict, changed_at=self._changed_at)
             self._alarm.set(moment + self._findings.expires_in)
-            worst = self._findings.worst
-            if worst is not None and self._outlasts_grace(self._findings.sick_since, moment):
-                self._doomed = self._doomed or (worst.active and self._case.sees_pods)
+            self._time_pods(self._case)
 
     def _news(self) -> None:
         self._alarm.set(now() + _DEBOUNCE)
 
-    def _with_findings(self, verdict: Verdict, moment: float) -> Verdict:
+    def _time_pods(self, case: Case) -> None:
+        """A container that runs again fails nothing, but neither does it undo a failure."""
+        active = self._findings.oldest_active
+        since = max(active.since, self._rollout_since)
+        if not self._outlasts_grace(max(self._findings.oldest.since, self._rollout_since)):
+            self._failed_by_pods = ""
+        elif self._outlasts_grace(since) and (
+            self._failed_by_pods or case.knows_pods(since + _PROVEN_PART * (self._owner.policy.grace or 0))
+        ):
+            self._failed_by_pods = active.reason
+
+    def _time_own_failure(self, verdict: Verdict) -> None:
+        # A crashing Pod is not `failing` while its container runs again, but it keeps the cause.
+        has_symptom = bool(verdict.causes) and self._owner.resource.name == "pods"
+        reason = verdict.causes[0].reason if has_symptom else verdict.reason
+        if reason != self._failing.reason or not (verdict.failing or has_symptom):
+            self._failing = Ailment(now(), reason) if verdict.failing else _WELL
+            self._failed_by_itself = ""
+        if verdict.failing and self._outlasts_grace(self._failing.since):
+            self._failed_by_itself = reason
+
+    def _with_findings(self, verdict: Verdict) -> Verdict:
         findings = self._findings
-        if findings.worst is not None and not self._outlasts_grace(findings.sick_since, moment):
-            self._doomed = False
         repeated = {cause.reason for cause in findings.causes if cause.examples}
         own = tuple(cause for cause in verdict.causes if cause.reason not in repeated)
         said = {verdict.reason, *(cause.reason for cause in own)}
         causes = own + tuple(cause for cause in findings.causes if cause.examples or cause.reason not in said)
         return replace(verdict, causes=causes, hint=findings.hint or verdict.hint)
 
-    def _with_silence(self, verdict: Verdict, moment: float) -> Verdict:
-        self._silent_since = min(self._silent_since, moment)
-        if moment < self._silent_since + _SILENCE:
+    def _with_silence(self, verdict: Verdict) -> Verdict:
+        self._silent_since = min(self._silent_since, now())
+        if now() < self._silent_since + _SILENCE:
             self._alarm.set(self._silent_since + _SILENCE)
             return verdict
         message = (
@@ -148,15 +177,14 @@ class Trouble:
         )
         return replace(verdict, causes=(*verdict.causes, Cause("NoController", message, 1)))
 
-    def _outlasts_grace(self, since: float, moment: float) -> bool:
+    def _outlasts_grace(self, since: float) -> bool:
+        """If not yet, the object is looked at again when it would."""
         grace = self._owner.policy.grace
-        if grace is not None and moment < since + grace:
+        if grace is not None and now() < since + grace:
             self._alarm.set(since + grace)
-        return grace is not None and moment >= since + grace
+            return False
+        return grace is not None
 
-    def _failed(self, verdict: Verdict) -> Verdict:
-        lasted = f"outlasted the grace period of {format_duration(self._owner.policy.grace or 0)}"
-        reason = self._findings.worst.reason if self._findings.worst else verdict.reason
-        return replace(
-            verdict, status=Status.FAILED, reason=reason, message=f"{verdict.message}; {reason} {lasted}"
-        )
+    def _failed(self, verdict: Verdict, reason: str) -> Verdict:
+        lasted = f"{reason} outlasted the grace period of {format_duration(self._owner.policy.grace or 0)}"
+        return replace(verdict, status=Status.FAILED, reason=reason, message=f"{verdict.message}; {lasted}")

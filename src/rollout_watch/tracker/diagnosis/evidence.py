@@ -16,6 +16,11 @@ from rollout_watch.watch.decoder import Detail
 from rollout_watch.watch.scope import Key
 from rollout_watch.watch.wakeup import now
 
+_LOSS = (
+    "the diagnosis is incomplete: it needs list and watch on pods, replicasets and events "
+    "(--no-diagnose does without)"
+)
+
 _T = TypeVar("_T")
 
 
@@ -55,12 +60,12 @@ class Evidence:
         self.replica_sets = Index[ReplicaSet]()
         self.events = Index[WarningEvent]()
         self._followers: dict[Hashable, set[TapUser]] = {}
-        self.pod_topic = Topic(Kind("", "v1", "Pod"), Detail(facts.POD_FACT_READS), self._on_pod)
+        self.pod_topic = Topic(Kind("", "v1", "Pod"), Detail(facts.POD_FACT_READS), self._on_pod, _LOSS)
         self.replica_set_topic = Topic(
-            Kind("apps", "v1", "ReplicaSet"), Detail(facts.REPLICA_SET_READS), self._on_replica_set
+            Kind("apps", "v1", "ReplicaSet"), Detail(facts.REPLICA_SET_READS), self._on_replica_set, _LOSS
         )
         self.event_topic = Topic(
-            Kind("", "v1", "Event"), Detail(facts.EVENT_READS), self._on_event, "type=Warning"
+            Kind("", "v1", "Event"), Detail(facts.EVENT_READS), self._on_event, _LOSS, "type=Warning"
         )
 
     def follow(self, user: TapUser, before: set[Hashable], after: set[Hashable]) -> None:
@@ -78,7 +83,8 @@ class Evidence:
         self._tell(self.pods.put(snapshot.key, owner, pod))
 
     def _on_replica_set(self, snapshot: Snapshot, gone: bool) -> None:
-        owner = None if gone else facts.owner_of(snapshot)
+        is_leaving = gone or snapshot.body["metadata"].get("deletionTimestamp")
+        owner = None if is_leaving else facts.owner_of(snapshot)
         self._tell(
             self.replica_sets.put(snapshot.key, owner, facts.read_replica_set(snapshot) if owner else None)
         )
@@ -105,12 +111,17 @@ def claim_subject(namespace: str | None, name: str) -> Hashable:
 def _continued(pod: Pod, earlier: Pod | None) -> Pod:
     if not any(symptom.fatal for symptom in pod.symptoms):
         return pod
-    if earlier is None or earlier.uid != pod.uid or earlier.sick_since is None:
-        return replace(pod, sick_since=now())
+    if earlier is None or (earlier.uid, earlier.images) != (pod.uid, pod.images):
+        earlier = pod
+    # Each symptom has its own clock: a pull that took long must not count against a first crash.
+    kinds = [(symptom.reason, symptom.container) for symptom in pod.symptoms if symptom.fatal]
+    since = {kind: earlier.sick_since.get(kind, now()) for kind in kinds}
     symptoms = tuple(_fuller(symptom, earlier.symptoms) for symptom in pod.symptoms)
-    return replace(pod, symptoms=symptoms, sick_since=earlier.sick_since)
+    return replace(pod, symptoms=symptoms, sick_since=since)
 
 
 def _fuller(symptom: Symptom, earlier: tuple[Symptom, ...]) -> Symptom:
     """In back-off, older kubelets stop saying why a pull failed."""
+    if symptom.reason != "ImagePullBackOff":
+        return symptom
     return next((old for old in earlier if old.message.startswith(symptom.message + ": ")), symptom)

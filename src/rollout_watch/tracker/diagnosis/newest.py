@@ -2,50 +2,78 @@
 
 from collections.abc import Collection
 
-from rollout_watch.model import Projection, Verdict
+from msgspec import Struct
+
+from rollout_watch.model import Projection
 from rollout_watch.rules.fields import integer, section, text
+from rollout_watch.tracker.diagnosis.evidence import Evidence
 from rollout_watch.tracker.diagnosis.facts import REVISION_ANNOTATION, Pod, ReplicaSet, annotation
 from rollout_watch.watch.cache import Snapshot
 
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
-_REVISION_LABEL = "controller-revision-hash"
 # Where StatefulSets, Kruise's workloads and Argo Rollouts name their newest revision.
 _REVISION_FIELDS = ("updateRevision", "daemonSetHash", "currentPodHash")
-_HASH_LABELS = (_REVISION_LABEL, "rollouts-pod-template-hash", "pod-template-hash")
+# These never replace a pod because their template has changed.
+_WITHOUT_REVISIONS = ("Job", "ReplicaSet", "ReplicationController")
 
 OWNER_READS: Projection = {
     "metadata": {"annotations": {REVISION_ANNOTATION: True, _TEMPLATE_GENERATION: True}},
-    "status": dict.fromkeys(_REVISION_FIELDS, True),
+    "spec": {"paused": True},
+    "status": dict.fromkeys((*_REVISION_FIELDS, "updatedReplicas"), True),
 }
 
 
-def newest_replica_set(owner: Snapshot, verdict: Verdict, sets: Collection[ReplicaSet]) -> ReplicaSet | None:
+class Revision(Struct, frozen=True):
+    pods: list[Pod]
+    # False when the owner does not say which revision is its newest, so that age has to tell.
+    certain: bool = True
+    replica_set: ReplicaSet | None = None
+
+
+def newest_revision(owner: Snapshot, built_in_kind: str | None, evidence: Evidence) -> Revision:
+    if sets := evidence.replica_sets.of(owner.uid):
+        return _among_sets(owner, sets, evidence)
+    pods = [pod for pod in evidence.pods.of(owner.uid) if pod.deleted is None]
+    return Revision(pods) if built_in_kind in _WITHOUT_REVISIONS or not pods else _among_pods(owner, pods)
+
+
+def _among_sets(owner: Snapshot, sets: Collection[ReplicaSet], evidence: Evidence) -> Revision:
+    certain = True
     if revision := annotation(owner, REVISION_ANNOTATION):
-        newest = next((each for each in sets if each.revision == revision), None)
         # While it is paused, or Recreate is still clearing away, the annotation names the old one.
-        if verdict.progress.get("updated") == 0:
-            return None
+        has_begun = section(owner.body, "status").get("updatedReplicas")
+        newest = next((each for each in sets if has_begun and each.revision == revision), None)
     elif revision := _stated_revision(owner):
-        newest = next((each for each in sets if _is_of(revision, each.labels)), None)
+        newest = next((each for each in sets if _is_of(revision, each.hash)), None)
     else:
-        newest = max(sets, key=lambda each: (integer(each.revision) or 0, each.created), default=None)
-    return newest if newest is not None and newest.desired != 0 else None
+        newest = max(sets, key=lambda each: (integer(each.revision) or 0, each.created))
+        certain = _never_changed(owner)
+    if newest is None or newest.desired == 0:
+        return Revision([])
+    return Revision([pod for pod in evidence.pods.of(newest.uid) if pod.deleted is None], certain, newest)
 
 
-def newest_pods(owner: Snapshot, pods: Collection[Pod]) -> list[Pod]:
-    """Among the pods that the workload owns directly."""
-    if revision := _stated_revision(owner):
-        return [pod for pod in pods if _is_of(revision, pod.labels)]
+def _among_pods(owner: Snapshot, pods: list[Pod]) -> Revision:
+    hashed = any(pod.hash for pod in pods)
+    if hashed and (revision := _stated_revision(owner)):
+        return Revision([pod for pod in pods if _is_of(revision, pod.hash)])
+    if not hashed and _never_changed(owner):
+        return Revision(pods)
     if generation := annotation(owner, _TEMPLATE_GENERATION):
-        latest = [pod for pod in pods if pod.labels.get("pod-template-generation") == generation]
+        latest = [pod for pod in pods if pod.template_generation == generation]
     else:
-        last_created = max((pod.created for pod in pods), default=0.0)
+        last_created = max(pod.created for pod in pods)
         latest = [pod for pod in pods if pod.created == last_created]
     # After a rollback, earlier pods of the same template are up to date too.
-    hashes = {_hash(pod.labels) for pod in latest}
-    if len(hashes) > 1:
-        return []  # Created within the same second: better no blame than the wrong one.
-    return [pod for pod in pods if _hash(pod.labels) in hashes]
+    templates = {pod.hash or pod.images for pod in latest}
+    if len(templates) > 1:
+        return Revision([], certain=False)  # Created within one second: better no blame than the wrong one.
+    alike = [pod for pod in pods if (pod.hash or pod.images) in templates]
+    return Revision(alike, certain=bool(generation) or _never_changed(owner))
+
+
+def _never_changed(owner: Snapshot) -> bool:
+    return owner.generation == 1
 
 
 def _stated_revision(owner: Snapshot) -> str:
@@ -53,11 +81,6 @@ def _stated_revision(owner: Snapshot) -> str:
     return next(filter(None, (text(status, field) for field in _REVISION_FIELDS)), "")
 
 
-def _hash(labels: dict[str, str]) -> str:
-    return next((labels[name] for name in _HASH_LABELS if name in labels), "")
-
-
-def _is_of(revision: str, labels: dict[str, str]) -> bool:
+def _is_of(revision: str, label: str) -> bool:
     """Some controllers label with the revision's name, and some with its hash alone."""
-    label = _hash(labels)
     return bool(label) and (revision == label or revision.endswith(f"-{label}"))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from rollout_watch.rules.fields import text
 from rollout_watch.targets import Kind
-from rollout_watch.tracker.diagnosis.facts import annotation
+from rollout_watch.tracker.diagnosis.facts import annotation, created_at
 from rollout_watch.tracker.diagnosis.taps import Tap, Taps, Topic
 from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.decoder import Detail
@@ -12,6 +12,7 @@ from rollout_watch.watch.decoder import Detail
 _KIND = Kind("storage.k8s.io", "v1", "StorageClass")
 _IS_DEFAULT = "storageclass.kubernetes.io/is-default-class"
 _DETAIL = Detail({"metadata": {"annotations": {_IS_DEFAULT: True}}, "volumeBindingMode": True})
+_LOSS = "a claim that waits for its first pod counts as unready (--assume-ready pvc accepts it)"
 
 
 class StorageClasses:
@@ -27,10 +28,10 @@ class StorageClasses:
 
     def binding_mode(self, name: str | None) -> str | None:
         if self._tap is None:
-            self._tap = self._taps.join(Topic(_KIND, _DETAIL, self._on_change), None, self)
+            self._tap = self._taps.join(Topic(_KIND, _DETAIL, self._on_change, _LOSS), None, self)
         if name is None:
             defaults = (each for each in self._classes.values() if annotation(each, _IS_DEFAULT) == "true")
-            found = next(defaults, None)
+            found = max(defaults, key=created_at, default=None)
         else:
             found = self._classes.get(name)
         return text(found.body, "volumeBindingMode") or None if found else None

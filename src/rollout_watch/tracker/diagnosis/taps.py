@@ -23,6 +23,8 @@ class Topic(Struct, frozen=True, eq=False):
     kind: Kind
     detail: Detail
     listener: Callable[[Snapshot, bool], None]
+    # What to say, once, if it is forbidden.
+    loss: str
     fields: str | None = None
 
 
@@ -42,11 +44,20 @@ class Tap:
         self.in_sync = False
         # It has given what it can: its objects, or a failure.
         self.settled = False
+        self._doubters: set[TapUser] = set()
         self._idle_until = 0.0
         self._alarm = Alarm(taps.agenda, self._close_if_idle)
 
+    def is_fresh(self, as_of: float, user: TapUser) -> bool:
+        """A watch that has silently died still looks in sync, so the server is asked."""
+        if self.subscription is not None and self.subscription.is_fresh(as_of):
+            return True
+        self._doubters.add(user)
+        return False
+
     def leave(self, user: TapUser) -> None:
         self.users.discard(user)
+        self._doubters.discard(user)
         if not self.users:
             self._idle_until = now() + _LINGER
             self._alarm.set(self._idle_until)
@@ -55,9 +66,10 @@ class Tap:
         if self.subscription is None:
             return
         streams = self.subscription.streams
-        for stream in streams:
-            if stream.state == "forbidden":
-                self._taps.note_forbidden(stream.message)
+        if any(stream.state == "forbidden" for stream in streams):
+            self._taps.note_loss(self.topic, self.subscription.feed.source.resource.name, self.namespace)
+        while self._doubters:
+            self._doubters.pop().news()
         state = (self.subscription.in_sync, all(stream.state != "starting" for stream in streams))
         if state != (self.in_sync, self.settled):
             self.in_sync, self.settled = state
@@ -82,7 +94,7 @@ class Taps:
         self.agenda = agenda
         self.on_progress: set[Callable[[], None]] = set()
         self._taps: dict[Topic, dict[str | None, Tap]] = {}
-        self._noted = False
+        self._noted: set[str] = set()
 
     def join(self, topic: Topic, namespace: str | None, user: TapUser) -> Tap:
         siblings = self._taps.setdefault(topic, {})
@@ -99,6 +111,8 @@ class Taps:
     def forget(self, tap: Tap) -> None:
         siblings = self._taps[tap.topic]
         del siblings[tap.namespace]
+        if not siblings:
+            del self._taps[tap.topic]
         if tap.subscription is None:
             return
         cache = tap.subscription.feed.cache
@@ -112,10 +126,11 @@ class Taps:
         for notify in self.on_progress:
             notify()
 
-    def note_forbidden(self, advice: str) -> None:
-        if not self._noted:
-            self._noted = True
-            log.warning(f"the diagnosis is incomplete; to have it, {advice}")
+    def note_loss(self, topic: Topic, resource: str, namespace: str | None) -> None:
+        if topic.loss not in self._noted:
+            self._noted.add(topic.loss)
+            where = f" in namespace {namespace}" if namespace else ""
+            log.warning(f"reading {resource}{where} is forbidden, so {topic.loss}")
 
     def _open(self, tap: Tap) -> None:
         topic = tap.topic
