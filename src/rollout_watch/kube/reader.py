@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from urllib.parse import quote
 
 import anyio
+from anyio.lowlevel import checkpoint_if_cancelled
 from msgspec import Struct
 
 from rollout_watch.kube.connection import Connection
@@ -37,6 +38,8 @@ class Reader:
 
     async def page(self, query: Query, *, limit: int, token: str = "") -> bytes:
         """One page of a consistent list: with no resourceVersion, it cannot be stale."""
+        # On a pooled connection, the request would go out before a cancellation is noticed.
+        await checkpoint_if_cancelled()
         parameters = [*_selectors(query), ("limit", str(limit))]
         if token:
             parameters.append(("continue", token))

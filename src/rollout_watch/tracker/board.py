@@ -6,10 +6,10 @@ from typing import Protocol
 from msgspec import Struct
 
 from rollout_watch.kube.resources import Resource
-from rollout_watch.model import ObjectRef, Status, Verdict
+from rollout_watch.model import Status, Verdict
 from rollout_watch.rules import Context, Rule
 from rollout_watch.tracker.agenda import Agenda, Alarm
-from rollout_watch.tracker.bus import Bus
+from rollout_watch.tracker.announcer import Announcer
 from rollout_watch.tracker.diagnosis.case import Diagnosis
 from rollout_watch.tracker.diagnosis.storage import StorageClasses
 from rollout_watch.tracker.options import Policy
@@ -44,23 +44,29 @@ class Record(Struct, eq=False):
     # The final verdict of an object that has been deleted.
     outcome: Verdict | None = None
     trouble: Trouble | None = None
-    announced: bool = False
 
 
 class Board:
     def __init__(
-        self, feed: Feed, rule: Rule, policy: Policy, bus: Bus, agenda: Agenda, diagnosis: Diagnosis
+        self,
+        feed: Feed,
+        rule: Rule,
+        policy: Policy,
+        announcer: Announcer,
+        agenda: Agenda,
+        diagnosis: Diagnosis,
     ) -> None:
         self.feed = feed
         self.policy = policy
         self.agenda = agenda
         self.diagnosis = diagnosis
-        # Boards of other policies on the same feed, whose events this one does not repeat.
+        # Boards of other policies on the same feed.
         self.siblings: list[Board] = []
         self.records: dict[Key, Record] = {}
         self.users = 0
         self._rule = rule
-        self._bus = bus
+        self.announcer = announcer
+        self.reference = announcer.reference
         self._selections: dict[Watcher, list[Scope]] = {}
         self._named: dict[Watcher, frozenset[Key]] = {}
         self._storage_news = Alarm(agenda, self.rejudge_all)
@@ -93,9 +99,7 @@ class Board:
                 if (snapshot := cache.objects.get(key)) is not None:
                     record.verdict, record.snapshot = self._judge(record, snapshot), snapshot
             record.watchers.append(watcher)
-            if not record.announced:
-                self._announce(record, record.snapshot, None)
-            watcher.update(record, record.snapshot)
+            self._welcome(watcher, record, before=record.snapshot)
 
     def detach(self, watcher: Watcher, keys: Iterable[Key]) -> None:
         self._selections.pop(watcher, None)
@@ -114,20 +118,6 @@ class Board:
     def rejudge_all(self) -> None:
         for key in self.records:
             self.rejudge(key)
-
-    def reference(self, key: Key, snapshot: Snapshot | None) -> ObjectRef:
-        resource = self.feed.source.resource
-        if snapshot is None:
-            return ObjectRef(resource.api_version, resource.kind, *key)
-        return ObjectRef(
-            resource.api_version,
-            resource.kind,
-            key[0],
-            key[1],
-            snapshot.uid,
-            snapshot.generation,
-            snapshot.version,
-        )
 
     def _on_change(self, snapshot: Snapshot, gone: bool) -> None:
         record = self.records.get(snapshot.key)
@@ -154,15 +144,17 @@ class Board:
         leaving = [w for w in record.watchers if w not in selecting and key not in self._named[w]]
         joining = [watcher for watcher in selecting if watcher not in record.watchers]
         staying = [watcher for watcher in record.watchers if watcher not in leaving] + joining
-        if record.announced and not any(watcher.audible for watcher in staying):
+        if any(w.audible for w in leaving) and not any(w.audible for w in staying):
             left = Verdict(Status.NOT_FOUND, "NotSelected", "no longer matches the selector", self._rule.name)
-            self._bus.publish_status(self.reference(key, snapshot), left, record.verdict.status)
-            record.announced = False
-        record.watchers = staying
+            self.announcer.announce(key, snapshot, left)
+        record.watchers = [watcher for watcher in staying if watcher not in joining]
         for watcher in leaving:
             watcher.drop(record)
         if staying:
-            self._settle(record, snapshot, self._judge(record, snapshot), newcomers=joining)
+            self._settle(record, snapshot, self._judge(record, snapshot))
+        for watcher in joining:
+            record.watchers.append(watcher)
+            self._welcome(watcher, record, before=None)
         self._forget_if_unwatched(record)
 
     def _on_deletion(self, record: Record, last: Snapshot) -> None:
@@ -170,14 +162,14 @@ class Board:
         if verdict.final:
             self._settle(record, last, self._judge(record, last))
         self._end_trouble(record)
-        before, previous = record.snapshot, record.verdict.status
+        before = record.snapshot
         record.outcome = record.verdict if verdict.final else None
         record.snapshot = None
         record.verdict = Verdict(Status.NOT_FOUND, "Deleted", "deleted", self._rule.name)
         if not (
             verdict.final and all(watcher.keeps_outcomes for watcher in record.watchers if watcher.audible)
         ):
-            self._announce(record, last, previous)
+            self._announce(record, last)
         for watcher in list(record.watchers):
             watcher.update(record, before)
             if record.key not in self._named[watcher]:
@@ -199,44 +191,29 @@ class Board:
             record.trouble = Trouble(self, snapshot, just_changed=just_changed)
         return record.trouble.adorn(snapshot, verdict)
 
-    def _settle(
-        self, record: Record, snapshot: Snapshot, verdict: Verdict, newcomers: Iterable[Watcher] = ()
-    ) -> None:
-        before, previous = record.snapshot, record.verdict
-        record.snapshot = snapshot
+    def _settle(self, record: Record, snapshot: Snapshot, verdict: Verdict) -> None:
+        before, record.snapshot = record.snapshot, snapshot
         if (
-            before is not None
-            and verdict == previous
-            and before.generation == snapshot.generation
-            and before.uid == snapshot.uid
+            before is None
+            or verdict != record.verdict
+            or before.generation != snapshot.generation
+            or before.uid != snapshot.uid
         ):
-            for watcher in newcomers:
-                if not record.announced:
-                    self._announce(record, snapshot, None)
-                watcher.update(record, snapshot)
-            return
-        record.verdict, record.outcome = verdict, None
-        self._announce(record, snapshot, previous.status if record.announced else None)
-        for watcher in record.watchers:
-            watcher.update(record, before)
+            record.verdict, record.outcome = verdict, None
+            self._announce(record, snapshot)
+            for watcher in record.watchers:
+                watcher.update(record, before)
 
-    def _announce(self, record: Record, snapshot: Snapshot | None, previous: Status | None) -> None:
+    def _welcome(self, watcher: Watcher, record: Record, before: Snapshot | None) -> None:
+        if watcher.audible and (record.snapshot is not None or record.verdict.reason != "Deleted"):
+            self.announcer.announce(record.key, record.snapshot, record.verdict)
+        watcher.update(record, before)
+
+    def _announce(self, record: Record, snapshot: Snapshot | None) -> None:
         for watcher in record.watchers:
             if watcher.audible:
-                break
-        else:
-            return
-        record.announced = True
-        for sibling in self.siblings:
-            same = sibling.records.get(record.key)
-            if (
-                same
-                and same.announced
-                and same.snapshot is record.snapshot
-                and same.verdict == record.verdict
-            ):
+                self.announcer.announce(record.key, snapshot, record.verdict)
                 return
-        self._bus.publish_status(self.reference(record.key, snapshot), record.verdict, previous)
 
     def _not_found(self, watcher: Watcher) -> Verdict:
         return Verdict(
@@ -252,3 +229,5 @@ class Board:
         if not record.watchers:
             self._end_trouble(record)
             del self.records[record.key]
+            if not any(record.key in sibling.records for sibling in self.siblings):
+                self.announcer.forget(record.key)

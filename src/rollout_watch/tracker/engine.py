@@ -19,6 +19,7 @@ from rollout_watch.kube.resources import Resource
 from rollout_watch.projection import union
 from rollout_watch.rules import Rule
 from rollout_watch.tracker.agenda import Agenda
+from rollout_watch.tracker.announcer import Announcer
 from rollout_watch.tracker.board import Board
 from rollout_watch.tracker.bus import Bus
 from rollout_watch.tracker.diagnosis.case import Diagnosis
@@ -65,9 +66,9 @@ class Engine:
         subscription = self.pool.subscribe(resource, scopes, _detail(resource, judging).joined(also), notify)
         boards = self._boards.setdefault(subscription.feed, {})
         if (rule, policy) not in boards:
-            boards[rule, policy] = Board(
-                subscription.feed, judging, policy, self.bus, self.agenda, self.diagnosis
-            )
+            feed = subscription.feed
+            announcer = next(iter(boards.values())).announcer if boards else Announcer(feed, self.bus)
+            boards[rule, policy] = Board(feed, judging, policy, announcer, self.agenda, self.diagnosis)
             _introduce(boards.values())
         boards[rule, policy].users += 1
         return subscription, boards[rule, policy]

@@ -54,6 +54,10 @@ class Interest:
     def unmet(self) -> int:
         return len(self.members) - len(self._met)
 
+    @property
+    def has_waited(self) -> bool:
+        return self.met_since > self._attached_at
+
     def selects_any(self) -> bool:
         if not self.demand.names:
             return bool(self.members)

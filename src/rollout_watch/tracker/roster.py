@@ -1,5 +1,6 @@
 """All that one wait is waiting for. Its questions cost one step for each resource, not each object."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from rollout_watch.kube.resources import Catalog, Resource
@@ -83,13 +84,16 @@ class Roster:
     def in_sync(self) -> bool:
         return all(interest.attached and interest.subscription.in_sync for interest in self._interests)
 
-    def is_fresh(self, *, alive_at: float) -> bool:
+    def is_fresh(self, as_of: float = -math.inf) -> bool:
         # No short cut: each that is in doubt starts its own check.
-        answers = [interest.subscription.is_fresh(alive_at=alive_at) for interest in self._interests]
+        answers = [interest.subscription.is_fresh(as_of) for interest in self._interests]
         return all(answers) and self.in_sync()
 
     def all_met(self) -> bool:
         return self._all_settled() and not any(interest.failed for interest in self._interests)
+
+    def has_waited(self) -> bool:
+        return any(interest.has_waited for interest in self._interests)
 
     def met_since(self) -> float:
         """What happened during an interruption is not known, so the count starts again after it."""
@@ -103,7 +107,7 @@ class Roster:
             return False
         if fail_fast:
             return any(interest.subscription.is_fresh() for interest in failing)
-        return self._all_settled() and self.is_fresh(alive_at=self._created_at)
+        return self._all_settled() and self.is_fresh()
 
     async def explain(self, wakeup: Wakeup, *, until: float) -> None:
         """Complete the diagnosis of what blocks, before it is reported."""
@@ -128,9 +132,12 @@ class Roster:
                 result_of(ref, verdict, 0.0 if self._is_gone(verdict) else None)
                 for ref, verdict in self._absences()
             ]
-        if self._options.goal != "delete" and self._is_selection_empty():
-            results += [_no_match(interest) for interest in self._selecting() if interest.attached]
-        return results
+        return results + self.empty_selections()
+
+    def empty_selections(self) -> list[Result]:
+        if self._options.goal == "delete" or not self._is_selection_empty():
+            return []
+        return [_no_match(interest) for interest in self._selecting() if interest.attached]
 
     def _all_settled(self) -> bool:
         """Whether every object has met the goal or failed, as far as streams in sync tell."""

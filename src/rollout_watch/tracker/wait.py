@@ -17,8 +17,8 @@ from rollout_watch.tracker.report import make_report, summary_of
 from rollout_watch.tracker.roster import Roster
 from rollout_watch.watch.wakeup import Wakeup, now
 
-# A stream that has said nothing for this long may be dead, and is checked before it is believed.
-_QUIET = 5.0
+# Views that are no older than this are taken for the present.
+_JUST_NOW = 1.0
 # Past its timeout, a wait takes up to this long to make sure of its answer, and again to explain it.
 _OVERTIME = 3.0
 # One look waits this long for a broken stream, and this long for a slow one.
@@ -44,6 +44,7 @@ class Wait:
         self._look_again_at = math.inf
         self._scope = anyio.CancelScope()
         self._stopped: RolloutWatchError | None = None
+        self._said_nothing_matches = False
         self._notes: dict[str, None] = {}
 
     def interrupt(self) -> None:
@@ -85,6 +86,7 @@ class Wait:
             outcome = self._outcome()
             if outcome is None:
                 explained = explained and now() >= self._deadline
+                self._say_if_nothing_matches()
                 await self._wakeup.wait(self._look_again_at)
             elif outcome == "ready" or explained:
                 return outcome
@@ -104,7 +106,7 @@ class Wait:
             return "failed"
         if moment < self._deadline:
             return None
-        if roster.is_fresh(alive_at=self._deadline - _QUIET) and not self._is_confirming(moment):
+        if roster.is_fresh(self._deadline - _JUST_NOW) and not self._is_confirming(moment):
             return "timeout"
         self._look_again_at = min(
             [self._last_moment]
@@ -122,12 +124,17 @@ class Wait:
         raise cluster_error(self._engine.connection.server, failure)
 
     def _has_held(self, moment: float) -> bool:
-        """Whether the goal has been met for long enough, on streams that were alive meanwhile."""
+        """Whether the goal has been met for long enough, and by all objects at once."""
         since, stable_for = self._roster.met_since(), self._options.stable_for
         if moment < since + stable_for:
             self._look_again_at = min(self._look_again_at, since + stable_for)
             return False
-        return self._roster.is_fresh(alive_at=since + stable_for if stable_for else since - _QUIET)
+        if stable_for:
+            return self._roster.is_fresh(since + stable_for)
+        if len(self._roster.streams()) == 1:
+            return self._roster.is_fresh()
+        # One stream shows real moments, however late. Of several, one may be behind the others.
+        return self._roster.is_fresh(since if self._roster.has_waited() else since - _JUST_NOW)
 
     def _is_confirming(self, moment: float) -> bool:
         return self._roster.all_met() and moment >= self._roster.met_since() + self._options.stable_for
@@ -152,6 +159,12 @@ class Wait:
             self._notes[note] = None
             if self._audible:
                 log.info(note)
+
+    def _say_if_nothing_matches(self) -> None:
+        if self._audible and not self._said_nothing_matches and self._roster.in_sync():
+            for empty in self._roster.empty_selections():
+                self._said_nothing_matches = True
+                log.info(f"{empty.message}; waiting for one")
 
     def _on_stop(self, why: RolloutWatchError) -> None:
         self._stopped = why

@@ -80,6 +80,7 @@ class _Template(Struct, gc=False):
 
 
 _decode_template = msgspec.json.Decoder(_Template).decode
+_raw_changes = msgspec.json.Decoder(_Change[Raw]).decode_lines
 
 
 class Decoder:
@@ -93,6 +94,7 @@ class Decoder:
         self._types = types if kept is None or not kept.keys().isdisjoint(types) else {}
         self._keeps_annotations = _keeps_whole(kept, "metadata", "annotations")
         shape: Any = Json if kept is None else _typed_dict(kept, top=True)
+        self._one = msgspec.json.Decoder(shape)
         self._page = msgspec.json.Decoder(_List[shape])
         self._changes = msgspec.json.Decoder(_Change[shape])
 
@@ -101,8 +103,8 @@ class Decoder:
             try:
                 listed = self._page.decode(body)
             except msgspec.ValidationError:
-                listed = msgspec.json.decode(body, type=_List[Json])
-                listed.items = [prune(item, self._kept) for item in listed.items or ()]
+                listed = msgspec.json.decode(body, type=_List[Raw])
+                listed.items = [self._object(item) for item in listed.items or ()]
             snapshots = [self._snapshot(item) for item in listed.items or ()]
         except _UNREADABLE:
             raise TransportError("the reply is not a Kubernetes list") from None
@@ -110,7 +112,7 @@ class Decoder:
 
     def one(self, body: bytes) -> Snapshot:
         try:
-            return self._snapshot(prune(msgspec.json.decode(body, type=Json), self._kept))
+            return self._snapshot(self._object(body))
         except _UNREADABLE:
             raise TransportError("the reply is not a Kubernetes object") from None
 
@@ -120,17 +122,25 @@ class Decoder:
             try:
                 changes = self._changes.decode_lines(lines)
             except msgspec.ValidationError:
-                changes = [_Change(c.type, prune(c.object, self._kept)) for c in _untyped_changes(lines)]
+                changes = [_Change(raw.type, self._object(raw.object)) for raw in _raw_changes(lines)]
             decoded: list[tuple[str, Snapshot]] = []
             for change in changes:
                 if change.type == "ERROR":
-                    return decoded, ApiError.from_status(_untyped_changes(lines)[len(decoded)].object)
+                    status = _raw_changes(lines)[len(decoded)].object
+                    return decoded, ApiError.from_status(msgspec.json.decode(status))
                 if change.type == "BOOKMARK":
                     change.object["metadata"]["name"] = ""
                 decoded.append((change.type, self._snapshot(change.object)))
         except _UNREADABLE:
             raise TransportError("the watch sent something that is not an event") from None
         return decoded, None
+
+    def _object(self, data: bytes | Raw) -> Any:
+        try:
+            return self._one.decode(data)
+        except msgspec.ValidationError:
+            # A field has another type than its rule expects, and that is for the rule to judge.
+            return prune(msgspec.json.decode(data, type=Json), self._kept)
 
     def _snapshot(self, body: Json) -> Snapshot:
         metadata = body["metadata"]
@@ -159,10 +169,6 @@ def _digest_template(snapshot: Snapshot, spec: Json) -> None:
     except msgspec.ValidationError:
         return  # Some kinds use the name for something other than pods.
     snapshot.images = tuple([container.image for container in containers])
-
-
-def _untyped_changes(lines: bytes | memoryview) -> list[_Change[Json]]:
-    return msgspec.json.Decoder(_Change[Json]).decode_lines(lines)
 
 
 def _keeps_whole(projection: Projection | None, *path: str) -> bool:

@@ -53,15 +53,13 @@ class Subscription:
     def in_sync(self) -> bool:
         return all(line.stream.in_sync for line in self._claims)
 
-    def is_fresh(self, *, alive_at: float = -math.inf) -> bool:
-        """Whether the cache has all writes from before the subscription or the last interruption.
+    def is_fresh(self, as_of: float = -math.inf) -> bool:
+        """Whether the cache has all writes up to `as_of`, the subscription, and the last interruption.
 
         If that is not known yet, it is found out, and `notify` follows.
         """
-        answers = [
-            line.freshness.holds(claim, writes_until=self._opened_at, alive_at=alive_at)
-            for line, claim in self._claims.items()
-        ]
+        as_of = max(as_of, self._opened_at)
+        answers = [line.freshness.holds(claim, as_of) for line, claim in self._claims.items()]
         return all(answers)
 
     def close(self) -> None:

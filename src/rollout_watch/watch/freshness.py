@@ -29,16 +29,16 @@ class Freshness:
         self._asking: set[Claim] = set()
         self._asked = Wakeup()
 
-    def holds(self, claim: Claim, *, writes_until: float, alive_at: float) -> bool:
-        """Whether the cache has the writes finished by one moment, and was still fed at another.
+    def holds(self, claim: Claim, as_of: float) -> bool:
+        """Whether the cache has every write that had finished by then.
 
         When that is not known, a read is started, and the claim is notified once it may be.
         """
         stream = self._stream
         if not stream.in_sync:
             return False
-        proven_at = max(stream.listed_at, claim.proven_at)
-        if proven_at >= max(writes_until, stream.resumed_at) and max(proven_at, stream.heard_at) >= alive_at:
+        # A resumed watch may still be replaying what it missed.
+        if max(stream.listed_at, claim.proven_at) >= max(as_of, stream.resumed_at):
             return True
         if claim not in self._asking:
             self._asking.add(claim)

@@ -55,7 +55,6 @@ class Stream:
         # When the last complete list was asked for: the cache has every write finished by then.
         self.listed_at = -math.inf
         self.resumed_at = -math.inf
-        self.heard_at = -math.inf
         self.polling = False
         self.progress = Wakeup()
         self._must_list = True
@@ -137,7 +136,7 @@ class Stream:
 
     def _swap_in(self, listing: Listing, asked_at: float) -> None:
         self._owner.cache.replace(self.scope, listing.objects)
-        self.position, self.listed_at, self.heard_at = listing.version, asked_at, now()
+        self.position, self.listed_at = listing.version, asked_at
         self.progress.set()
 
     async def _watch(self) -> None:
@@ -187,7 +186,6 @@ class Stream:
         self._owner.counts["events"] += len(changes)
         if error is not None:
             raise error
-        self.heard_at = now()
         self.progress.set()
 
     async def _pause_between_polls(self) -> None:
