@@ -1,6 +1,7 @@
 """`daemon`."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 from rollout_watch.cli.ending import STDOUT, Ending
@@ -10,6 +11,7 @@ from rollout_watch.targets import Selector, check_namespace
 from rollout_watch.targets.target import check_type
 
 _DEFAULT_TYPES = ("deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch")
+_DESCRIPTORS = 10_240
 
 
 def run_daemon(given: dict[str, Any]) -> int:
@@ -39,7 +41,20 @@ def _serve(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
         ),
     )
     endpoint = make_endpoint(given["listen"], given["token_file"], given["tls_cert"], given["tls_key"])
+    if endpoint is not None:
+        _allow_many_connections()
     return run_session(lambda engine: serve(engine, brief, endpoint), given, renderer, ending)
+
+
+def _allow_many_connections() -> None:
+    """With the usual 1,024 descriptors, waiting clients would leave none for the streams."""
+    with suppress(ImportError, OSError, ValueError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(_DESCRIPTORS, hard)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _split(values: tuple[str, ...]) -> list[str]:

@@ -6,6 +6,7 @@ import re
 import ssl
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeAlias
 
 from msgspec import Struct
 
@@ -14,13 +15,15 @@ from rollout_watch.targets.text import decode
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^:\[\]]*))(?::(?P<port>[0-9]{1,5}))?")
 
+_Stamp: TypeAlias = list[tuple[int, int, int]]
+
 
 class TokenFile:
     """Read again when it changes, so that a mounted Secret can be rotated."""
 
     def __init__(self, path: str) -> None:
         self._path = Path(path)
-        self._stamp: tuple[int, int, int] | None = None
+        self._stamp: _Stamp | None = None
         self._token = b""
         self._reload()
 
@@ -34,8 +37,7 @@ class TokenFile:
 
     def _reload(self) -> None:
         try:
-            found = self._path.stat()
-            stamp = (found.st_ino, found.st_mtime_ns, found.st_size)
+            stamp = _stamp(self._path)
             if stamp == self._stamp:
                 return
             words = decode(self._path.read_bytes(), str(self._path)).split()
@@ -44,6 +46,37 @@ class TokenFile:
         if len(words) != 1:
             raise InputError(f"--token-file {self._path}: it must hold one token, with no spaces")
         self._stamp, self._token = stamp, words[0].encode()
+
+
+class _Certificate:
+    """Read again when it changes: certificates are renewed more often than a daemon restarts."""
+
+    def __init__(self, cert: str, key: str) -> None:
+        self._cert, self._key = cert, key
+        self._stamp: _Stamp | None = None
+        self._reload()
+
+    def on_handshake(
+        self, connection: ssl.SSLObject | ssl.SSLSocket, _name: str | None, _first: object
+    ) -> None:
+        # While the files are being replaced, the last pair stays in force.
+        with suppress(InputError):
+            self._reload()
+        connection.context = self.context
+
+    def _reload(self) -> None:
+        cert, key = self._cert, self._key
+        try:
+            stamp = _stamp(Path(cert), Path(key))
+            if stamp == self._stamp:
+                return
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(cert, key, password="")
+        except ssl.SSLError:
+            raise InputError(f"{cert} and {key} are not a PEM certificate and its unencrypted key") from None
+        except OSError as error:
+            raise InputError(f"cannot read {cert} or {key}: {error.strerror}") from None
+        self._stamp, self.context = stamp, context
 
 
 class Endpoint(Struct, frozen=True):
@@ -84,11 +117,11 @@ def _tls(cert: str | None, key: str | None) -> ssl.SSLContext | None:
         return None
     if cert is None or key is None:
         raise InputError("--tls-cert and --tls-key go together")
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    try:
-        context.load_cert_chain(cert, key, password="")
-    except ssl.SSLError:
-        raise InputError(f"{cert} and {key} are not a PEM certificate and its unencrypted key") from None
-    except OSError as error:
-        raise InputError(f"cannot read {cert} or {key}: {error.strerror}") from None
-    return context
+    certificate = _Certificate(cert, key)
+    # It is called for clients that name no server, too.
+    certificate.context.sni_callback = certificate.on_handshake
+    return certificate.context
+
+
+def _stamp(*paths: Path) -> _Stamp:
+    return [(found.st_ino, found.st_mtime_ns, found.st_size) for found in map(Path.stat, paths)]

@@ -1,12 +1,13 @@
 """Prometheus metrics. No label names an object, so their number does not grow with the cluster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from rollout_watch.daemon.ledger import Ledger
+from rollout_watch.daemon.limits import Seats
 from rollout_watch.daemon.survey import Survey
 from rollout_watch.events import Event, RolloutEvent
 from rollout_watch.model import Status
@@ -18,8 +19,10 @@ _OUTCOMES = ("completed", "failed", "superseded")
 
 
 class Metrics(Collector):
-    def __init__(self, pool: Pool, survey: Survey, ledger: Ledger, open_waits: Callable[[], int]) -> None:
-        self._pool, self._survey, self._ledger, self._open_waits = pool, survey, ledger, open_waits
+    def __init__(self, pool: Pool, survey: Survey, ledger: Ledger, waits: Seats, readers: Seats) -> None:
+        self._pool, self._survey, self._ledger = pool, survey, ledger
+        self._waits, self._readers = waits, readers
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -53,8 +56,14 @@ class Metrics(Collector):
             # A series that starts at 1 shows no increase, so the first failure would raise no alert.
             for outcome in _OUTCOMES:
                 self._rollouts.labels(*kind, outcome)
+                self._durations.labels(*kind, outcome)
         yield objects
-        yield GaugeMetricFamily("rollout_watch_waits", "Open requests to /v1/wait.", self._open_waits())
+        for name, value, description in (
+            ("waits", self._waits.taken, "Open requests to /v1/wait."),
+            ("readers", self._readers.taken, "Open requests to /v1/events and /v1/objects."),
+            ("missing_types", self._survey.missing_types, "Types to watch that the cluster does not have."),
+        ):
+            yield GaugeMetricFamily(f"rollout_watch_{name}", description, value)
         statistics = self._pool.statistics()
         for family, name, field, description in (
             (GaugeMetricFamily, "streams", "open", "Open streams."),

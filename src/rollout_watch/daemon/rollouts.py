@@ -14,7 +14,7 @@ from rollout_watch.tracker.revision import starts_rollout
 from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.wakeup import now
 
-# An object that turns up is taken to be new if it is no older than this, nor than the daemon.
+# An object that turns up unfinished is taken to be new if it is no older than this, nor than the daemon.
 _NEWBORN = 60.0
 _ENDINGS: dict[Status, RolloutPhase] = {Status.CURRENT: "completed", Status.FAILED: "failed"}
 
@@ -37,7 +37,11 @@ class Rollouts:
             return
         if board.resource.name == "pods":
             return
-        if starts_rollout(before, snapshot) if before else self._was_just_created(snapshot, surely_new):
+        if before is not None and before.uid != snapshot.uid:
+            # A list after an interruption found another object under the name.
+            self.abandon(board, record, "it was deleted")
+            before, surely_new = None, True
+        if starts_rollout(before, snapshot) if before else self._is_new(snapshot, record, surely_new):
             self.abandon(board, record, "a newer rollout started")
             self._under_way[record] = _Rollout(snapshot, now())
             self._publish(board, snapshot, "started", None, "updated" if before else "created")
@@ -48,10 +52,13 @@ class Rollouts:
         if record in self._under_way:
             self._end(board, record, "superseded", why)
 
-    def _was_just_created(self, snapshot: Snapshot, surely_new: bool) -> bool:
+    def _is_new(self, snapshot: Snapshot, record: Record, surely_new: bool) -> bool:
         if snapshot.generation is None:
             return False  # It has no spec to roll out.
-        return surely_new or created_at(snapshot) >= max(self._daemon_started_at, time.time() - _NEWBORN)
+        if surely_new:
+            return True
+        is_young = created_at(snapshot) >= max(self._daemon_started_at, time.time() - _NEWBORN)
+        return is_young and record.verdict.status not in _ENDINGS
 
     def _end(self, board: Board, record: Record, phase: RolloutPhase, message: str) -> None:
         rollout = self._under_way.pop(record)

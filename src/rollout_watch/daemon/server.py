@@ -10,25 +10,34 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from rollout_watch import log
+from rollout_watch.daemon import limits
 from rollout_watch.daemon.endpoint import Endpoint, is_loopback, names_loopback
 from rollout_watch.daemon.routes import Routes
 from rollout_watch.daemon.survey import OutOfBounds, Survey
 from rollout_watch.errors import InputError
 from rollout_watch.tracker.engine import Engine
 
-LARGEST_BODY = 2**20
 _SHUTDOWN_PATIENCE = 1.0
+# Longer than a scrape interval, and than the 60 s for which load balancers reuse a connection.
+_IDLE_CONNECTION_LIFE = 130.0
 
 
 @asynccontextmanager
 async def listening(engine: Engine, survey: Survey, endpoint: Endpoint) -> AsyncIterator[None]:
     routes = Routes(engine, survey)
-    app = web.Application(middlewares=[_errors_as_json, _guard(endpoint)], client_max_size=LARGEST_BODY)
+    app = web.Application(
+        middlewares=[_errors_as_json, _guard(endpoint)], client_max_size=limits.LARGEST_BODY
+    )
     app.add_routes(routes.table())
     # aiohttp would log a traceback for each request that is not HTTP.
     silent = logging.Logger("silent", logging.CRITICAL)
     runner = web.AppRunner(
-        app, handler_cancellation=True, access_log=None, logger=silent, shutdown_timeout=_SHUTDOWN_PATIENCE
+        app,
+        handler_cancellation=True,
+        access_log=None,
+        logger=silent,
+        shutdown_timeout=_SHUTDOWN_PATIENCE,
+        keepalive_timeout=_IDLE_CONNECTION_LIFE,
     )
     await runner.setup()
     try:
@@ -62,6 +71,10 @@ def _guard(endpoint: Endpoint) -> Middleware:
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.path not in ("/healthz", "/readyz", "/metrics"):
             _check_access(request, endpoint)
+        if isinstance(unrouted := request.match_info.http_exception, web.HTTPMethodNotAllowed):
+            unrouted.text = f"this route takes {' or '.join(sorted(unrouted.allowed_methods))}"
+        elif unrouted is not None:
+            unrouted.text = "no such route; there are /v1/objects, /v1/events and /v1/wait"
         return await handler(request)
 
     return guard

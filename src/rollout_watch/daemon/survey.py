@@ -20,6 +20,9 @@ from rollout_watch.watch.scope import Scope
 from rollout_watch.watch.stream import Stream
 from rollout_watch.watch.wakeup import Wakeup
 
+# Diagnosis reads these whatever their labels, into the cache that a wait for a name looks at.
+_READ_FOR_DIAGNOSIS = ("pods", "replicasets.apps", "events")
+
 
 class Brief(Struct, frozen=True):
     types: list[str]
@@ -48,13 +51,17 @@ class _Post:
         options: Options,
         rollouts: Rollouts,
         wake: Callable[[], None],
+        *,
+        is_late: bool,
     ) -> None:
+        # As it was first found, which is how the pool knows it even after its version has changed.
+        self.resource = resource
         self.scope = scope
         self._rollouts = rollouts
         self._wake = wake
         self.attached = self._leased = False
         # Whether its type came after the daemon started, and its first objects with it.
-        self.is_late = False
+        self._is_late = is_late
         rule = options.rules.lookup(resource.group, resource.kind)
         # So that a wait for a condition needs no new list.
         also = METADATA if rule.metadata_only else Detail(parse_expression("condition=Ready").reads)
@@ -65,7 +72,7 @@ class _Post:
         self._on_streams()
 
     def update(self, record: Record, before: Snapshot | None) -> None:
-        if self.attached or self.is_late:
+        if self.attached or self._is_late:
             # An object can also appear by gaining a label, or because it could not be seen before.
             surely_new = self.attached and self.scope.labels is None
             self._rollouts.update(
@@ -109,6 +116,11 @@ class Survey:
     def in_sync(self) -> bool:
         return self._discovered and all(stream.in_sync for _, stream in self.streams)
 
+    @property
+    def missing_types(self) -> int:
+        removed = {resource.name for resource, stream in self.streams if stream.state == "missing"}
+        return len(self._pending) + len(removed) if self._discovered else 0
+
     async def run(self) -> None:
         resolver = self._engine.resolver
         await resolver.refresh(self._pending)
@@ -123,16 +135,15 @@ class Survey:
             self._give_up_if_all_is_forbidden()
 
     def confine(self, demand: Demand, options: Options) -> None:
+        # The caller may have installed the CRD a moment ago, or be ahead of the daemon's own start.
+        self._open_known_types()
         name = demand.resource.name
         posts = self._posts.get(name)
         if posts is None:
             raise OutOfBounds(f"this daemon does not watch {name}")
-        labels = self._brief.selector
-        if labels is not None and options.goal == "delete":
-            raise OutOfBounds(
-                f"this daemon sees only {labels.text}, so it cannot tell that an object is gone"
-            )
-        resource = posts[0].board.resource
+        labels, resource = self._brief.selector, posts[0].resource
+        if labels is not None:
+            self._confine_to_labels(demand, options, labels)
         if options.policy.expression and options.rules.lookup(resource.group, resource.kind).metadata_only:
             raise OutOfBounds(f"this daemon reads only the metadata of {name}")
         served_by = [Scope(scope.namespace, scope.name, labels) for scope in demand.scopes]
@@ -144,10 +155,18 @@ class Survey:
             if refused := [stream for stream in post.subscription.streams if stream.state == "forbidden"]:
                 raise AccessDenied(f"forbidden: {refused[0].message}")
         demand.resource, demand.served_by = resource, served_by
+
+    def _confine_to_labels(self, demand: Demand, options: Options, labels: Selector) -> None:
+        limit = f"this daemon sees only objects with the labels {labels.text}"
+        if options.goal == "delete":
+            raise OutOfBounds(f"{limit}, so it cannot tell that an object is gone")
         # Part of a selection would pass for the whole of it.
-        for scope in demand.selections:
-            if labels is not None and not (scope.labels and scope.labels.includes(labels)):
-                raise OutOfBounds(f"this daemon sees only {labels.text}; add that to the selector")
+        if not all(scope.labels and scope.labels.includes(labels) for scope in demand.selections):
+            raise OutOfBounds(f"{limit}; add them to the selector")
+        diagnoses_others = self.options.policy.diagnose and len(self._posts) + len(self._pending) > 1
+        if demand.names and diagnoses_others and demand.resource.name in _READ_FOR_DIAGNOSIS:
+            raise OutOfBounds(f"{limit}; ask for {demand.resource.name} with a selector, not by name")
+        demand.hint_if_missing = limit
 
     def _open_known_types(self) -> None:
         for wanted in list(self._pending):
@@ -165,9 +184,10 @@ class Survey:
         ]
 
     def _open(self, resource: Resource, scope: Scope) -> _Post:
-        post = _Post(self._engine, resource, scope, self.options, self._rollouts, self._changed.set)
-        post.is_late = self._discovered
-        return post
+        wake = self._changed.set
+        return _Post(
+            self._engine, resource, scope, self.options, self._rollouts, wake, is_late=self._discovered
+        )
 
     def _give_up_if_all_is_forbidden(self) -> None:
         streams = [stream for _, stream in self.streams]

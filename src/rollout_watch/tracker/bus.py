@@ -62,17 +62,19 @@ class Mailbox:
         self._events = list(first)
         self._limit = BACKLOG + len(self._events)
         self._skipped: SkippedEvent | None = None
-        # Objects that the reader has yet to hear of, although their first event was dropped.
-        self._unheard_of: set[Hashable] = set()
+        # For each object with an event here, whether the reader may believe that it exists. Only
+        # the first event since the last `take` tells, and that one may have been dropped.
+        self._believed: dict[Hashable, bool] = {}
         self._arrived = Wakeup()
         self._closed = False
 
     def put(self, event: Event) -> None:
+        # A rollout event follows its object's status event, and must be dropped with it.
+        if len(self._events) >= self._limit and not isinstance(event, RolloutEvent):
+            self._keep_latest()
         self._events.append(event)
         if len(self._events) == 1:
             self._arrived.set()
-        elif len(self._events) > self._limit:
-            self._keep_latest()
 
     def close(self) -> None:
         self._closed = True
@@ -80,42 +82,48 @@ class Mailbox:
 
     async def take(self) -> list[Event]:
         """All that has arrived; nothing once the mailbox is closed and empty."""
-        while not (self._events or self._skipped or self._closed):
+        while not (self._events or self._closed):
             await self._arrived.wait()
         events, self._events = self._events, []
         if self._skipped is not None:
             events = sorted([self._skipped, *events], key=lambda event: event.seq)
         self._skipped, self._limit = None, BACKLOG
-        self._unheard_of.clear()
+        self._believed.clear()
         return events
 
     def _keep_latest(self) -> None:
         latest: dict[Hashable, Event] = {}
         for event in self._events:
             subject = _subject(event)
-            if isinstance(event, StatusEvent) and event.previous is None and subject not in latest:
-                self._unheard_of.add(subject)
             latest[subject] = event
-        for subject in list(self._unheard_of):
-            event = latest[subject]
+            if isinstance(event, StatusEvent):
+                self._believed.setdefault(subject, event.previous not in (None, Status.NOT_FOUND))
+        for subject, event in list(latest.items()):
             # It came and went unseen, so there is no state to correct.
-            if isinstance(event, StatusEvent) and event.status is Status.NOT_FOUND and event.previous:
-                self._unheard_of.remove(subject)
-                del latest[subject]
+            if isinstance(event, StatusEvent) and _is_deletion(event) and not self._believed[subject]:
+                del latest[subject], self._believed[subject]
                 latest.pop(("rollout", *identity(event.object)), None)
         kept = {event.seq for event in latest.values()}
-        dropped = [event for event in self._events if event.seq not in kept]
-        if dropped:
-            # It takes the number and the place of the first event that is missing.
-            first, count = (self._skipped, self._skipped.count) if self._skipped else (dropped[0], 0)
-            self._skipped = SkippedEvent(seq=first.seq, time=first.time, count=count + len(dropped))
+        if dropped := [event for event in self._events if event.seq not in kept]:
             self._events = [event for event in self._events if event.seq in kept]
-            self._arrived.set()
+            self._note_skipped(dropped)
         self._limit = len(self._events) + max(BACKLOG, len(self._events))
+
+    def _note_skipped(self, dropped: list[Event]) -> None:
+        """The notice takes the number and the place of the first event that is missing."""
+        first, count = dropped[0], len(dropped)
+        if self._skipped is not None:
+            first = self._skipped if self._skipped.seq < first.seq else first
+            count += self._skipped.count
+        self._skipped = SkippedEvent(seq=first.seq, time=first.time, count=count)
 
 
 def identity(ref: ObjectRef) -> tuple[str, str, str | None, str | None]:
     return ref.api_version.rpartition("/")[0], ref.kind, ref.namespace, ref.name
+
+
+def _is_deletion(event: StatusEvent) -> bool:
+    return event.status is Status.NOT_FOUND and event.previous is not None
 
 
 def _subject(event: Event) -> Hashable:

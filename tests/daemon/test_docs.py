@@ -1,0 +1,174 @@
+"""docs/daemon.md and docs/deploy/ against the product."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import click
+import msgspec
+import pytest
+import yaml
+
+from rollout_watch.cli.commands import daemon as daemon_cli
+from rollout_watch.daemon import limits
+from rollout_watch.events import RolloutEvent
+from rollout_watch.tracker.bus import BACKLOG
+from tests.daemon.support import Daemon, about, daemon_command, read_until
+from tests.harness import objects, rbac, until
+
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "daemon.md").read_text()
+GUIDE = (DOCS / "deploy/README.md").read_text()
+MANIFESTS = DOCS / "deploy/rollout-watch.yaml"
+SHIPPED = {document["kind"]: document for document in yaml.safe_load_all(MANIFESTS.read_text())}
+(CONTAINER,) = SHIPPED["Deployment"]["spec"]["template"]["spec"]["containers"]
+
+
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def test_every_option_is_listed_with_a_variable_that_sets_it(monkeypatch):
+    rows = re.findall(r"^\| (?:`-\w`, )?`(\S+)` \| `(ROLLOUT_WATCH_\w+)`", MANUAL, re.MULTILINE)
+    by_flag = {p.opts[-1] if isinstance(p, click.Option) else "TYPE...": p for p in daemon_cli.params}
+    assert {flag for flag, _ in rows} == set(by_flag)
+    for flag, variable in rows:
+        monkeypatch.setenv(variable, "true" if getattr(by_flag[flag], "is_flag", False) else "text")
+    assert all(
+        value in (True, "text", ("text",)) for value in daemon_cli.make_context("daemon", []).params.values()
+    )
+
+
+def test_the_metrics_are_as_listed(daemon):
+    rows = re.findall(r"^\| `(rollout_watch_\w+)` \| (\w+) \|(.*?)\|", MANUAL, re.MULTILINE)
+    assert {
+        name.removesuffix("_total"): (type_, set(re.findall(r"\w+", labels))) for name, type_, labels in rows
+    } == {
+        family.name: (family.type, set(family.samples[0].labels) - {"le"})
+        for family in daemon.families()
+        if family.name.startswith("rollout_watch")
+    }
+
+
+def test_the_limits_and_the_sample_event_are_as_stated():
+    for stated in (
+        f"over {limits.MOST_TARGETS:,} targets",
+        f"over {limits.BODY_PATIENCE:g} s",
+        f"over {limits.LARGEST_BODY / 2**20:g} MiB",
+        f"{limits.MOST_WAITS:,} waits are open, or {limits.MOST_READERS} readers",
+        f"{BACKLOG:,} events behind",
+    ):
+        assert stated in MANUAL
+    (sample,) = blocks(MANUAL, "json")
+    assert msgspec.json.decode(
+        msgspec.json.encode(msgspec.json.decode(sample, type=RolloutEvent))
+    ) == json.loads(sample)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_the_curl_examples(daemon, shop):
+    def start(example):
+        env = {**os.environ, "DAEMON": f"http://127.0.0.1:{daemon.port}"}
+        return subprocess.Popen(
+            ["sh", "-c", f"exec {example.replace('shop', shop)}"], env=env, stdout=subprocess.PIPE
+        )
+
+    listing, following, waiting = (block for block in blocks(MANUAL, "sh") if block.startswith("curl"))
+    with start(listing) as curl:
+        assert any(map(about("web"), json.load(curl.stdout)["items"]))
+    with start(following) as curl:
+        read_until(curl.stdout, about("web"))
+        curl.kill()
+    with start(waiting) as curl:
+        assert (json.load(curl.stdout)["outcome"], curl.wait()) == ("ready", 0)
+    with start(waiting.replace("web", "absent").replace("5m", "0")) as curl:
+        assert (json.load(curl.stdout)["outcome"], curl.wait()) == ("timeout", 22)
+
+
+def test_every_series_that_an_alert_names_is_exposed_from_the_start(daemon):
+    samples = [sample for family in daemon.families() for sample in family.samples]
+    (group,) = yaml.safe_load((DOCS / "deploy/alerts.yaml").read_text())["groups"]
+    for rule in group["rules"]:
+        ((name, matchers),) = re.findall(r"(rollout_watch_\w+)(\{.*?\})?", rule["expr"])
+        wanted = set(re.findall(r'(\w+)!?="(\w+)"', matchers))
+        assert any(sample.name == name and wanted <= sample.labels.items() for sample in samples), rule[
+            "alert"
+        ]
+
+
+@pytest.fixture(scope="module")
+def installed(cluster):
+    applied = cluster.kubectl("apply", "--validate=strict", "--warnings-as-errors", "-f", MANIFESTS)
+    assert len(applied.stdout.splitlines()) == len(SHIPPED)
+    cluster.api.apply(objects.secret("rollout-watch", "rollout-watch", {"token": "sesame"}))
+
+
+def as_in_the_pod(arguments, tmp_path):
+    """The arguments after `daemon`, without the address, and with the token where this test has it."""
+    (tmp_path / "token").write_text("sesame\n")
+    (mount,) = CONTAINER["volumeMounts"]
+    assert arguments[0] == "daemon"
+    assert f"--listen=:{CONTAINER['ports'][0]['containerPort']}" in arguments
+    return [
+        word.replace(mount["mountPath"], str(tmp_path)) for word in arguments[1:] if "--listen" not in word
+    ]
+
+
+def test_the_pod_is_admitted_as_restricted_and_the_role_only_reads(api, installed):
+    assert SHIPPED["Namespace"]["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] == "restricted"
+    api.until(SHIPPED["Deployment"], lambda deployment: deployment["status"]["availableReplicas"] == 1)
+    (pod,) = api.list("Pod", "rollout-watch")
+    assert SHIPPED["Service"]["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+    assert pod["spec"]["serviceAccountName"] == SHIPPED["ServiceAccount"]["metadata"]["name"]
+    for rule in SHIPPED["ClusterRole"]["rules"]:
+        assert rule["verbs"] == ["list", "watch"]
+        assert not {"*", "secrets", "configmaps"} & set(rule["resources"])
+
+
+def test_the_daemon_needs_exactly_the_shipped_rights(api, cluster, installed, namespace, tmp_path):
+    account, mark = SHIPPED["ServiceAccount"], cluster.mark()
+    kubeconfig = cluster.kubeconfig_for(token=rbac.token_of(api, account), namespace="rollout-watch")
+    arguments = as_in_the_pod(CONTAINER["args"], tmp_path)
+    with daemon_command(*arguments, kubeconfig=kubeconfig, token="sesame") as (process, client):
+        for probe in "livenessProbe", "readinessProbe":
+            assert client.get(CONTAINER[probe]["httpGet"]["path"]).status == 200
+        for build in objects.deployment, objects.statefulset, objects.daemonset, objects.job:
+            api.create(build("good", namespace))
+        assert client.wait("deploy,sts,ds,job", "good", namespace=namespace)["counts"] == {"Current": 4}
+        api.create(objects.deployment("bad", namespace, image="app:missing"))
+        summary = client.wait("deploy/bad", namespace=namespace, grace=0)
+        assert "cannot pull app:missing" in summary["blocking"][0]["causes"][0]["message"]
+        process.until(type="rollout", name="good", phase="completed")
+        until(lambda: client.metric("stream_stale_seconds") == 0)
+        assert "warning" not in process.stderr
+    granted = {
+        (verb, name)
+        for r in SHIPPED["ClusterRole"]["rules"]
+        for name in r["resources"]
+        for verb in r["verbs"]
+    }
+    asked = cluster.requests(rbac.username_of(account), since=mark)
+    assert {(request.verb, request.resource) for request in asked if request.resource} == granted
+
+
+def test_the_split_by_namespace_works_with_role_bindings_alone(api, cluster, installed, shop, namespace):
+    account = rbac.create_account(api, "rollout-watch")
+    (binding,) = (block for block in blocks(GUIDE, "sh") if "rolebinding" in block)
+    binding = binding.replace(":rollout-watch", f":{account['metadata']['name']}")
+    for name in shop, namespace:
+        cluster.kubectl(*binding.replace("shop", name).split()[1:])
+    kubeconfig = cluster.kubeconfig_for(token=rbac.token_of(api, account))
+    with Daemon(kubeconfig, shop, namespace) as daemon:
+        assert daemon.wait("deploy/web", namespace=shop)["outcome"] == "ready"
+        assert daemon.metric("streams", resource="deployments.apps") == 2
+
+
+def test_the_arguments_for_a_split_are_valid(tmp_path):
+    by_namespace, by_label = (
+        daemon_cli.make_context("daemon", as_in_the_pod(yaml.safe_load(block)["args"], tmp_path)).params
+        for block in blocks(GUIDE, "yaml")
+    )
+    assert (by_namespace["namespace"], by_label["selector"]) == (("shop", "billing"), "shard=a")
