@@ -54,12 +54,13 @@ class Scene:
         await self.api.async_until(obj, _is_available)
         return obj
 
-    async def follow(self, obj, **options):
-        """Start a wait for one object."""
+    async def follow(self, obj, *, also=(), **options):
+        """Start a wait, and follow one of its objects."""
         if self._tracker is None:
             self._tracker = await self._stack.enter_async_context(Tracker(kubeconfig=self.kubeconfig))
         events = await self._stack.enter_async_context(self._tracker.events())
-        following = Following(self._tracker, events, obj, {"timeout": None, "grace": None, **options})
+        wait = self._tracker.wait_all([obj, *also], **{"timeout": None, "grace": None, **options})
+        following = Following(wait, events, obj)
         self._stack.push_async_callback(following.stop)
         return following
 
@@ -88,13 +89,17 @@ class Scene:
 class Following:
     """A running wait, and the status events of its object."""
 
-    def __init__(self, tracker, events, obj, options):
+    def __init__(self, wait, events, obj):
+        self.obj = obj
         self.seen = []
-        self._name = obj["metadata"]["name"]
         self._changed = asyncio.Event()
         self._reader = asyncio.create_task(self._read(events))
-        self._wait = asyncio.create_task(_report_of(tracker.wait_all([obj], **options)))
+        self._wait = asyncio.create_task(_report_of(wait))
         self._wait.add_done_callback(lambda _: self._changed.set())
+
+    @property
+    def done(self):
+        return self._wait.done()
 
     async def until(self, predicate):
         """The latest event, once it satisfies the predicate."""
@@ -129,7 +134,7 @@ class Following:
 
     async def _read(self, events):
         async for event in events:
-            if event.type == "status" and event.object.name == self._name:
+            if event.type == "status" and event.object.name == self.obj["metadata"]["name"]:
                 self.seen.append(event)
                 self._changed.set()
 
