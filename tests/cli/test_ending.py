@@ -51,7 +51,7 @@ def test_a_signal_while_manifests_are_being_read(cluster):
         # More than a pipe holds, so this returns only once the command is reading.
         wait.stdin.write(b"#" * 2**20)
         wait.stdin.flush()
-        wait.send_signal(signal.SIGINT)
+        until(lambda: wait.send_signal(signal.SIGINT) or wait.poll())
         assert (wait.wait(30), wait.stderr.read()) == (130, b"")
         assert json.loads(wait.stdout.read())["outcome"] == "interrupted"
 

@@ -8,7 +8,8 @@ from tests.harness import objects
 
 NAMES = """
     deploy deployment deployments Deployment deploy.apps deployments.v1.apps Deployment.v1.apps
-    deployment.app po pods.v1. ev events events.events.k8s.io event.events hpa horizontalpodautoscalers.v1.autoscaling ns sc
+    deployment.app po pods.v1. ev events events.events.k8s.io event.events hpa
+    horizontalpodautoscalers.v1.autoscaling ns sc
     storageclass.storage crd cj sts sts.apps asts sts.apps.kruise.io statefulset statefulsets.apps.kruise
     svc service service.names.example.com pod cm secret nonesuch deploy.batch deployments.v9.apps
 """

@@ -9,7 +9,7 @@ from tests.harness import objects
 
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment", True)
 SECRETS = Resource("", "v1", "secrets", "Secret", True)
-SLIM = Detail({"spec": {"replicas": True}, "status": {"conditions": [{"type": True}]}})
+SLIM = Detail({"spec": {"replicas": True}, "status": {"conditions": [{"type": True}]}}, images=True)
 
 
 def decode(obj, detail=SLIM, resource=DEPLOYMENTS):
@@ -18,7 +18,10 @@ def decode(obj, detail=SLIM, resource=DEPLOYMENTS):
     (listed,) = decoder.page(json.dumps({"items": [obj]}).encode()).snapshots
     ((_, watched),), error = decoder.changes(json.dumps({"type": "ADDED", "object": obj}).encode() + b"\n")
     assert error is None
-    assert listed == watched == decoder.one(json.dumps(obj).encode())
+    got = decoder.one(json.dumps(obj).encode())
+    watched.pack()
+    got.pack()
+    assert listed == watched == got
     return listed
 
 

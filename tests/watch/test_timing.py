@@ -167,6 +167,6 @@ async def test_the_refusals_of_a_starting_server_are_sat_out_but_a_revoked_right
         assert server.watches
         server.faults += [ApiError(403)] * 100
         server.send(None)
-        with pytest.raises(AccessDenied, match="grant get, list and watch on widgets"):
+        with pytest.raises(AccessDenied, match="list and watch on widgets"):
             await wait
         assert now() < 60

@@ -64,7 +64,9 @@ class _Post:
         self._is_late = is_late
         rule = options.rules.lookup(resource.group, resource.kind)
         # So that a wait for a condition needs no new list.
-        also = METADATA if rule.metadata_only else Detail(parse_expression("condition=Ready").reads)
+        also = (
+            METADATA if rule.metadata_only else Detail(parse_expression("condition=Ready").reads, images=True)
+        )
         self.subscription, self.board = engine.lease(
             resource, [scope], rule, options.policy, self._on_streams, also=also
         )

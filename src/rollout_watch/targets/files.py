@@ -3,8 +3,9 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from rollout_watch.errors import InputError
 from rollout_watch.targets.text import decode
@@ -38,10 +39,13 @@ def _read_stdin() -> str:
 
 
 def _read(file: BinaryIO, place: str) -> str:
-    data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{place}: larger than the limit of {MAX_BYTES // 2**20} MiB")
-    return decode(data, place)
+    data = bytearray()
+    # One read at a time: a single call that read it all would put off signals until the input ends.
+    while chunk := cast(BufferedReader, file).read1(2**20):
+        data += chunk
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{place}: larger than the limit of {MAX_BYTES // 2**20} MiB")
+    return decode(bytes(data), place)
 
 
 def _files(given: str, recursive: bool) -> list[Path]:

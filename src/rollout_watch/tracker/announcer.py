@@ -2,9 +2,9 @@
 
 from rollout_watch.model import ObjectRef, Verdict
 from rollout_watch.tracker.bus import Bus
-from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.feed import Feed
 from rollout_watch.watch.scope import Key
+from rollout_watch.watch.snapshot import Snapshot
 
 
 class Announcer:

@@ -14,9 +14,9 @@ from rollout_watch.tracker.diagnosis.case import Diagnosis
 from rollout_watch.tracker.diagnosis.storage import StorageClasses
 from rollout_watch.tracker.options import Policy
 from rollout_watch.tracker.trouble import Trouble
-from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.feed import Feed
 from rollout_watch.watch.scope import Key, Scope
+from rollout_watch.watch.snapshot import Snapshot
 from rollout_watch.watch.wakeup import now
 
 _DIAGNOSED = (Status.IN_PROGRESS, Status.FAILED)
@@ -91,7 +91,11 @@ class Board:
         if selections:
             self._selections[watcher] = selections
         for scope in selections:
-            keys.update((each.key, None) for each in cache.within(scope) if scope.selects(each.labels))
+            keys.update(
+                (each.key, None)
+                for each in cache.within(scope)
+                if scope.labels is None or scope.selects(each.labels)
+            )
         for key in keys:
             record = self.records.get(key)
             if record is None:
@@ -125,9 +129,9 @@ class Board:
             if record is not None and record.snapshot is not None:
                 self._on_deletion(record, snapshot)
             return
-        if record is None or record.snapshot is None or record.snapshot.labels != snapshot.labels:
+        if snapshot.relabelled:
             self._on_new_labels(record, snapshot)
-        else:
+        elif record is not None:
             self._settle(record, snapshot, self._judge(record, snapshot))
 
     def _on_new_labels(self, record: Record | None, snapshot: Snapshot) -> None:

@@ -12,8 +12,8 @@ from rollout_watch.tracker.engine import Engine
 from rollout_watch.tracker.options import Options
 from rollout_watch.tracker.report import is_guess, result_of
 from rollout_watch.tracker.revision import starts_rollout
-from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.scope import Key
+from rollout_watch.watch.snapshot import Snapshot
 from rollout_watch.watch.wakeup import now
 
 

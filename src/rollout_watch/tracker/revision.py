@@ -2,7 +2,7 @@
 
 from rollout_watch.projection import keys
 from rollout_watch.rules.fields import section
-from rollout_watch.watch.cache import Snapshot
+from rollout_watch.watch.snapshot import Snapshot
 
 REVISION_READS = keys("spec.replicas")
 

@@ -3,29 +3,8 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from msgspec import Struct
-
-from rollout_watch.model import Json
 from rollout_watch.watch.scope import Key, Scope
-
-
-class Snapshot(Struct, gc=False):
-    """One version of an object, cut down to what is read of it."""
-
-    key: Key
-    uid: str | None
-    version: str | None
-    generation: int | None
-    body: Json
-    # A checksum of `spec.template` and its images, which stand in for the template itself.
-    template: int | None = None
-    images: tuple[str, ...] = ()
-
-    @property
-    def labels(self) -> dict[str, str] | None:
-        labels: dict[str, str] | None = self.body["metadata"].get("labels")
-        return labels
-
+from rollout_watch.watch.snapshot import Snapshot as Snapshot
 
 # Called with the object's newest state, and whether that was its last.
 Listener: TypeAlias = Callable[[Snapshot, bool], None]
@@ -38,12 +17,15 @@ class Cache:
 
     def put(self, new: Snapshot) -> None:
         old = self.objects.get(new.key)
-        # The same version has another body when more of the object is kept than before.
-        if old is not None and old.version == new.version and old.uid == new.uid and old.body == new.body:
-            return
+        if old is not None:
+            # The same version has another body when more of the object is kept than before.
+            if old.version == new.version and old.uid == new.uid and old.body == new.body:
+                return
+            new.key, new.relabelled = old.key, not new.has_labels_of(old)
         self.objects[new.key] = new
         for listener in self.listeners:
             listener(new, False)
+        new.pack()
 
     def remove(self, last: Snapshot) -> None:
         if self.objects.pop(last.key, None) is not None:

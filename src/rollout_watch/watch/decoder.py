@@ -11,7 +11,7 @@ from rollout_watch.kube.failures import ApiError, TransportError
 from rollout_watch.kube.resources import Resource
 from rollout_watch.model import Json, Projection
 from rollout_watch.projection import prune, union
-from rollout_watch.watch.cache import Snapshot
+from rollout_watch.watch.snapshot import Snapshot
 
 _IDENTITY: Projection = {
     "metadata": {
@@ -37,9 +37,11 @@ class Detail(Struct, frozen=True):
 
     reads: Projection | None
     metadata_only: bool = False
+    images: bool = False
 
     def joined(self, other: "Detail") -> "Detail":
-        return Detail(union(self.reads, other.reads), self.metadata_only and other.metadata_only)
+        reads = union(self.reads, other.reads)
+        return Detail(reads, self.metadata_only and other.metadata_only, self.images or other.images)
 
 
 METADATA = Detail({}, metadata_only=True)
@@ -88,6 +90,7 @@ class Decoder:
         # A Secret's annotations can hold its data, so not even those are kept.
         self.metadata_only = detail.metadata_only or resource.is_secret
         self._kept = _IDENTITY if self.metadata_only else union(_IDENTITY, detail.reads)
+        self._reads_images = detail.images
         kept = self._kept
         # Items of a list come without their type.
         types = {"apiVersion": resource.api_version, "kind": resource.kind}
@@ -108,6 +111,8 @@ class Decoder:
             snapshots = [self._snapshot(item) for item in listed.items or ()]
         except _UNREADABLE:
             raise TransportError("the reply is not a Kubernetes list") from None
+        for snapshot in snapshots:
+            snapshot.pack()
         return Page(snapshots, listed.metadata.version, listed.metadata.token)
 
     def one(self, body: bytes) -> Snapshot:
@@ -143,32 +148,30 @@ class Decoder:
             return prune(msgspec.json.decode(data, type=Json), self._kept)
 
     def _snapshot(self, body: Json) -> Snapshot:
-        metadata = body["metadata"]
-        get = metadata.get
-        key = (get("namespace") or None, metadata["name"])
-        snapshot = Snapshot(key, get("uid"), get("resourceVersion"), get("generation"), body)
+        snapshot = Snapshot.of(body)
         spec = body.get("spec")
         if type(spec) is dict and "template" in spec:
-            _digest_template(snapshot, spec)
+            # A Raw pins the whole buffer that it came from, so it must not stay in the body.
+            is_raw = type(spec["template"]) is Raw
+            template = spec.pop("template") if is_raw else msgspec.json.encode(spec["template"])
+            snapshot.template = crc32(template)
+            if self._reads_images:
+                snapshot.images = _images(template)
+        if self._kept is None:
+            for write in body["metadata"].get("managedFields") or ():
+                write.pop("fieldsV1", None)
         if self._types:
             body.update(self._types)
         if self._keeps_annotations:
-            metadata.pop("managedFields", None)
-            (get("annotations") or {}).pop(_LAST_APPLIED, None)
+            (body["metadata"].get("annotations") or {}).pop(_LAST_APPLIED, None)
         return snapshot
 
 
-def _digest_template(snapshot: Snapshot, spec: Json) -> None:
-    # A Raw pins the whole buffer that it came from, so it must not stay in the body.
-    template = (
-        spec.pop("template") if type(spec["template"]) is Raw else msgspec.json.encode(spec["template"])
-    )
-    snapshot.template = crc32(template)
+def _images(template: bytes | Raw) -> tuple[str, ...]:
     try:
-        containers = _decode_template(template).spec.containers
+        return tuple([container.image for container in _decode_template(template).spec.containers])
     except msgspec.ValidationError:
-        return  # Some kinds use the name for something other than pods.
-    snapshot.images = tuple([container.image for container in containers])
+        return ()  # Some kinds use the name for something other than pods.
 
 
 def _keeps_whole(projection: Projection | None, *path: str) -> bool:

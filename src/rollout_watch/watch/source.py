@@ -10,9 +10,9 @@ from msgspec import Struct
 from rollout_watch.kube.failures import ApiError, TransportError
 from rollout_watch.kube.reader import Query, Reader
 from rollout_watch.kube.resources import Resource
-from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.decoder import METADATA, Decoder, Detail
 from rollout_watch.watch.scope import Key, Scope
+from rollout_watch.watch.snapshot import Snapshot
 
 PAGE_SIZE = 500
 _WATCH_SECONDS = (45, 60)

@@ -1,0 +1,53 @@
+"""One version of one object, cut down to what is read of it."""
+
+from functools import lru_cache
+
+import msgspec
+from msgspec import Struct
+
+from rollout_watch.model import Json
+from rollout_watch.watch.scope import Key
+
+_encode = msgspec.json.Encoder().encode
+# Whoever reads one field of a packed body usually goes on to read others.
+_unpack = lru_cache(maxsize=4)(msgspec.json.Decoder().decode)
+
+
+class Snapshot(Struct, gc=False):
+    key: Key
+    uid: str | None
+    version: str | None
+    generation: int | None
+    _content: Json | bytes
+    # Encoded, so that telling whether they changed takes no unpacking.
+    _labels: bytes
+    # A checksum of `spec.template` and its images, which stand in for the template itself.
+    template: int | None = None
+    images: tuple[str, ...] = ()
+    # False once the cache has found that the version before it had the same labels.
+    relabelled: bool = True
+
+    @classmethod
+    def of(cls, body: Json) -> "Snapshot":
+        metadata = body["metadata"]
+        get = metadata.get
+        key = (get("namespace") or None, metadata["name"])
+        return cls(key, get("uid"), get("resourceVersion"), get("generation"), body, _encode(get("labels")))
+
+    @property
+    def body(self) -> Json:
+        body: Json = self._content if isinstance(self._content, dict) else _unpack(self._content)
+        return body
+
+    @property
+    def labels(self) -> dict[str, str] | None:
+        labels: dict[str, str] | None = _unpack(self._labels)
+        return labels
+
+    def has_labels_of(self, other: "Snapshot") -> bool:
+        return self._labels == other._labels
+
+    def pack(self) -> None:
+        """As JSON the body takes a fifth of the memory, and once judged it is seldom read again."""
+        if isinstance(self._content, dict):
+            self._content = _encode(self._content)
