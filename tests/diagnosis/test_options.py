@@ -54,8 +54,18 @@ async def test_requests(cluster):
         assert report.counts == {"Failed": 15}
         assert asked(proxy)["list", "pods"] <= 3
 
+    async def one_stream_for_many_namespaces(scene):
+        proxy = scene.through_proxy()
+        first, *others = [
+            scene.api.apply(deployment("web", cluster.create_namespace(), image=MISSING)) for _ in range(5)
+        ]
+        report = await (await scene.follow(first, also=others, grace=0.5, fail_fast=False)).ends("failed")
+        assert report.counts == {"Failed": 5}
+        assert asked(proxy)["watch", "pods"] <= 2
+
     await play(
         cluster,
+        one_stream_for_many_namespaces,
         none_for_a_wait_that_passes_at_once,
         none_without_diagnosis,
         partial(the_same_for_any_number_of_workloads, 1),

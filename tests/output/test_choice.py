@@ -26,3 +26,10 @@ def test_choice(monkeypatch, output, mode, is_terminal, environment, expected, c
     assert type(renderer) is expected
     assert (renderer.interval is not None) == (output == "text" and mode == "wait")
     assert bool(re.search(rb"\x1b\[\d+m", renderer.feed([status("web"), summary()]))) == color
+
+
+@pytest.mark.parametrize(("typed", "explained"), [("0", False), ("0s", False), ("0.5s", True), ("10m", True)])
+def test_only_a_real_stable_for_is_mentioned(typed, explained):
+    renderer = choose_renderer("text", mode="wait", is_terminal=True, stable_for=typed)
+    renderer.feed([status("web", "Current")])
+    assert (f"waiting for {typed}".encode() in renderer.tick()) == explained

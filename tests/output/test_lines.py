@@ -92,3 +92,31 @@ def test_a_table_of_every_object_when_the_summary_arrives():
 def test_saved_objects_that_share_a_name_each_get_a_row():
     text = TableRenderer().feed([status("web", "Failed"), status("web", "Current"), summary()])
     assert text.count(b"deployment/web") == 2
+
+
+def test_the_reminder_of_an_empty_selection():
+    clock = Clock()
+    renderer = LineRenderer(clock=clock, selecting=True)
+    clock.now += 30
+    assert unstamped(renderer.tick()) == ["still waiting after 30s: nothing seen yet"]
+    renderer.feed([stream("synced")])
+    clock.now += 30
+    assert unstamped(renderer.tick()) == ["still waiting after 1m: nothing matches yet"]
+
+
+def test_stable_for_is_explained_once_and_in_each_reminder():
+    clock = Clock()
+    renderer = LineRenderer(clock=clock, stable_for="1m")
+    renderer.feed([status("web", "Current")])
+    clock.now += 1
+    assert unstamped(renderer.tick()) == ["all ready for 1s; waiting for 1m without a break"]
+    assert renderer.tick() == b""
+    clock.now += 29
+    assert unstamped(renderer.tick()) == [
+        "still waiting after 30s: all ready for 30s; waiting for 1m without a break"
+    ]
+
+
+def test_a_wait_shows_logs_once():
+    events = [status("api", causes=(CRASH,)), summary(blocking=(result("api", causes=(CRASH,)),))]
+    assert LineRenderer().feed(events).count(b"panic: no db") == 1

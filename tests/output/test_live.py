@@ -26,9 +26,9 @@ def test_a_row_for_each_object_with_trouble_first():
     view.show(status("worker", "Current"), after=2)
     assert view.show(status("web", causes=(PULL,)), status("api", "Failed", causes=(CRASH,)), after=63) == [
         "⠋ 1 of 4 ready, 1 failed  ━━━━━───────────────  1m5s",
-        "✗ deployment/api     Failed        1m5s  ━━━─────── 1/3  1 of 3 pods updated",
+        "✗ deployment/api     Failed        1m5s  ────────── 0/3  1 of 3 pods updated",
         "    40 pods: container app keeps crashing with exit code 1",
-        "! deployment/web     InProgress    1m5s  ━━━─────── 1/3  1 of 3 pods updated",
+        "! deployment/web     InProgress    1m5s  ────────── 0/3  1 of 3 pods updated",
         "    2 pods: cannot pull registry.example.com/web:v42",
         "· deployment/db      InProgress    1m5s  ━━━─────── 1/3  1 of 3 pods updated",
         "✓ deployment/worker  Current         2s  ━━━━━━━━━━ 3/3",
@@ -132,3 +132,41 @@ def test_log_lines_stay_and_the_closing_text_replaces_the_frame():
     lines = view.show(summary(blocking=(result("web"),)))
     assert lines[:4] == ["careful", frame[2], "", "✗ Timed out"]
     assert view.renderer.tick() + view.renderer.close() == b""
+
+
+def test_an_empty_selection_says_so_once_the_cluster_has_answered():
+    view = View(selecting=True)
+    assert view.show() == []
+    assert view.show(stream("synced"), after=2) == ["⠋ nothing matches yet  2s"]
+
+
+@pytest.mark.parametrize(
+    ("stable_for", "text"),
+    [
+        ("30s", "all ready for {}; waiting for 30s without a break"),
+        (None, "nothing has blocked for {}; still making sure"),
+    ],
+)
+def test_a_wait_that_nothing_blocks_says_why_it_goes_on(stable_for, text):
+    view = View(stable_for=stable_for)
+    view.show(status("web", "Current"))
+    assert view.show(after=5)[1] == "  " + text.format("5s")
+    for setback, recovery in [
+        (status("web"), status("web", "Current")),
+        (stream("interrupted"), stream("synced")),
+    ]:
+        assert text[:9] not in str(view.show(setback, after=5))
+        view.show(recovery)
+        assert view.show(after=2)[1] == "  " + text.format("2s")
+
+
+def test_the_closing_text_breaks_between_words_but_a_command_does_not():
+    view = View(columns=40)
+    assert view.show(summary(blocking=(result("web", causes=(PULL,)),)))[2:] == [
+        "  ! deployment/web InProgress: 1 of 3",
+        "    pods updated",
+        "    - 2 pods: cannot pull",
+        "      registry.example.com/web:v42",
+        "      (web-1, web-2)",
+        "    $ kubectl describe pod/web-1 -n shop",
+    ]

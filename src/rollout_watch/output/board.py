@@ -66,7 +66,7 @@ class Board:
     """`selecting` says that the targets are selections, which an object leaves when it is deleted."""
 
     def __init__(self, goal: Goal, strict: bool, selecting: bool = False) -> None:
-        self._selecting = selecting
+        self.selecting = selecting
         self.goal = goal
         self._strict = strict
         self._rows: dict[Key, Row] = {}
@@ -75,11 +75,24 @@ class Board:
         self.counts = [0 for _ in Standing]
         self.namespaces: set[str] = set()
         self.stale_streams: dict[tuple[str, str | None, str | None], StreamEvent] = {}
+        self.has_synced = False
+        # Since when nothing has blocked.
+        self.clear_since: float | None = None
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def update(self, event: StatusEvent, now: float) -> None:
+        self._place(event, now)
+        self._time_clearness(now)
+
+    def _time_clearness(self, now: float) -> None:
+        if not self._rows or self.counts[Standing.DONE] < len(self) or self.stale_streams:
+            self.clear_since = None
+        elif self.clear_since is None:
+            self.clear_since = now
+
+    def _place(self, event: StatusEvent, now: float) -> None:
         key = key_of(event.object)
         if self._has_left(event):
             self._remove(key)
@@ -107,7 +120,7 @@ class Board:
     def _has_left(self, event: StatusEvent) -> bool:
         if event.status is not Status.NOT_FOUND or event.object.name is None or self.goal == "delete":
             return False
-        return self._selecting or event.reason == "NotSelected"
+        return self.selecting or event.reason == "NotSelected"
 
     def _remove(self, key: Key) -> None:
         row = self._rows.pop(key, None)
@@ -118,13 +131,17 @@ class Board:
                 del groups[row.problem]
             self.counts[row.standing] -= 1
 
-    def update_stream(self, event: StreamEvent) -> bool:
+    def update_stream(self, event: StreamEvent, now: float) -> bool:
         """Whether this is news: a stream's first sync is not."""
         key = (event.resource, event.namespace, event.name)
-        if event.state != "synced":
+        is_news = event.state != "synced" or key in self.stale_streams
+        if event.state == "synced":
+            self.has_synced = True
+            self.stale_streams.pop(key, None)
+        else:
             self.stale_streams[key] = event
-            return True
-        return self.stale_streams.pop(key, None) is not None
+        self._time_clearness(now)
+        return is_news
 
     def blocking_groups(self, limit: int) -> list[dict[Key, Row]]:
         """The rows that block, grouped by problem, the worst first."""

@@ -5,8 +5,8 @@ from itertools import islice
 
 from rollout_watch.model import Status
 from rollout_watch.output.board import Board, Key, Row, Standing
-from rollout_watch.output.text import Line, Span, Style, plain, printable
-from rollout_watch.output.wording import cause_text, label, message_of, stream_text, tally
+from rollout_watch.output.text import Line, Span, Style, cells, plain, printable
+from rollout_watch.output.wording import cause_text, label, lull_text, message_of, stream_text, tally
 from rollout_watch.targets import format_duration
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -17,6 +17,7 @@ _MAX_STREAMS = 3
 _MAX_CAUSES = 3
 _MAX_ROWS_ALIKE = 5
 _MAX_FINISHED_ROWS = 20
+_OF_PAST_PODS = ("Evicted", "Terminating")
 
 
 class Frame:
@@ -27,8 +28,10 @@ class Frame:
         self._now = now
         self._bar_width = _BAR if width >= 70 else 0
 
-    def lines(self, started: float) -> list[Line]:
+    def lines(self, started: float, stable_for: str | None) -> list[Line]:
         lines = [self._heading(started), *self._streams()]
+        if lull := lull_text(self._board, self._now, stable_for):
+            lines.append([(f"  {lull}", Style.CYAN)])
         room = self._height - len(lines)
         # All of it if that fits; else what blocks, the finished being counted in the heading.
         rows = self._board.rows() if len(self._board) <= room else []
@@ -47,7 +50,7 @@ class Frame:
     def _heading(self, started: float) -> Line:
         board, elapsed = self._board, self._now - started
         line: Line = [(f"{_SPINNER[int(elapsed * 10) % len(_SPINNER)]} ", Style.CYAN)]
-        line.append((f"{tally(board) if len(board) else 'Waiting'}  ", Style.BOLD))
+        line.append((f"{tally(board)}  ", Style.BOLD))
         if len(board) > 1 and self._bar_width:
             line += [*_bar(board.counts[Standing.DONE], len(board), 2 * _BAR, Style.GREEN), *plain("  ")]
         return [*line, (format_duration(int(elapsed)), Style.DIM)]
@@ -100,7 +103,7 @@ class Frame:
         """The widths of the name and of the count beside the bar."""
         count = max((len("{}/{}".format(*done)) for row in rows if (done := self._progress(row))), default=0)
         others = 23 + (self._bar_width + 3 + count if count else 0)
-        name = max((_cells(self._label(row)) for row in rows), default=0)
+        name = max((cells(self._label(row)) for row in rows), default=0)
         return min(name, max(self._width - others, self._width // 2)), count
 
     def _progress(self, row: Row) -> tuple[int, int] | None:
@@ -112,6 +115,12 @@ class Frame:
         done = min(
             (progress[key] for key in ("succeeded", "updated", "available") if key in progress), default=0
         )
+        if "updated" in progress:
+            # Nor are new pods that are in trouble.
+            causes = (
+                cause for cause in row.event.causes if cause.examples and cause.reason not in _OF_PAST_PODS
+            )
+            done = min(done, progress["updated"] - max((cause.count for cause in causes), default=0))
         return max(0, min(done, desired)), desired
 
     def _row(self, row: Row, columns: tuple[int, int], *, brief: bool) -> list[Line]:
@@ -140,7 +149,7 @@ class Frame:
                 return [[*line, ("  assumed", Style.DIM)]]
             if not progress or progress[0] < progress[1]:
                 line.append((f"  {message}", Style.DIM))
-        elif width_of(line) + 2 + _cells(message) <= self._width:
+        elif width_of(line) + 2 + cells(message) <= self._width:
             line.append((f"  {message}", Style.DIM))
         elif not brief or not (causes or (progress and event.status is Status.IN_PROGRESS)):
             beneath = self._wrapped("    ", message, Style.DIM, 1 if causes else 2) + beneath
@@ -151,7 +160,7 @@ class Frame:
         room = max(1, self._width - len(prefix))
         text = printable(text[: room * limit + 1])
         lines: list[Line] = []
-        while len(lines) < limit - 1 and _cells(text) > room:
+        while len(lines) < limit - 1 and cells(text) > room:
             head = _crop(text, room)
             cut = head.rfind(" ") if head.rfind(" ") > room // 2 else len(head)
             lines.append([(prefix + text[:cut], style)])
@@ -165,7 +174,7 @@ def _bar(done: int, total: int, width: int, style: Style) -> list[Span]:
 
 
 def width_of(line: Line) -> int:
-    return sum(_cells(text) for text, _ in line)
+    return sum(cells(text) for text, _ in line)
 
 
 def _fit(line: Line, width: int) -> Line:
@@ -175,7 +184,7 @@ def _fit(line: Line, width: int) -> Line:
     fitted: Line = []
     for text, style in line:
         room = width - 1 - width_of(fitted)
-        if _cells(text) > room:
+        if cells(text) > room:
             return [*fitted, (f"{_crop(text, room)}…", style)]
         fitted.append((text, style))
     return fitted
@@ -183,22 +192,14 @@ def _fit(line: Line, width: int) -> Line:
 
 def _shorten(text: str, width: int) -> str:
     """Exactly `width` cells. The middle goes, since names differ at their ends."""
-    if _cells(text) > width:
+    if cells(text) > width:
         head = _crop(text, width // 3)
-        text = f"{head}…{_crop(text[::-1], width - 1 - _cells(head))[::-1]}"
-    return text + " " * (width - _cells(text))
+        text = f"{head}…{_crop(text[::-1], width - 1 - cells(head))[::-1]}"
+    return text + " " * (width - cells(text))
 
 
 def _crop(text: str, width: int) -> str:
     text = text[: max(0, width)]
-    while text and _cells(text) > width:
+    while text and cells(text) > width:
         text = text[:-1]
     return text
-
-
-def _cells(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)

@@ -12,6 +12,7 @@ from rollout_watch.output.wording import (
     cause_lines,
     cause_text,
     label,
+    lull_text,
     message_of,
     plural,
     stream_text,
@@ -35,6 +36,7 @@ class LineRenderer:
         strict: bool = False,
         kubectl_flags: Sequence[str] = (),
         selecting: bool = False,
+        stable_for: str | None = None,
         remind: bool = True,
         clock: Callable[[], float] = time.time,
     ) -> None:
@@ -42,11 +44,14 @@ class LineRenderer:
         self._color = color
         self._strict = strict
         self._kubectl_flags = kubectl_flags
+        self._stable_for = stable_for
         self._remind = remind
         self._clock = clock
         self._board = Board(goal, strict, selecting)
         self._started = self._reminded = clock()
         self._finished = False
+        # The `clear_since` that has been explained.
+        self._explained: float | None = None
 
     def feed(self, events: Sequence[Event]) -> bytes:
         lines: list[Line] = []
@@ -56,10 +61,18 @@ class LineRenderer:
 
     def tick(self) -> bytes:
         now = self._clock()
-        if not self._remind or self._finished or now - self._reminded < _REMINDER_SECONDS:
+        if not self._remind or self._finished:
             return b""
-        self._reminded = now - (now - self._reminded) % _REMINDER_SECONDS
-        return encode(self._reminder(now), color=self._color)
+        lines: list[Line] = []
+        lull = lull_text(self._board, now, self._stable_for)
+        if now - self._reminded >= _REMINDER_SECONDS:
+            self._reminded = now - (now - self._reminded) % _REMINDER_SECONDS
+            lines = self._reminder(now, lull)
+        elif lull and self._explained != self._board.clear_since:
+            lines = self._stamp(now, plain(lull))
+        if lull:
+            self._explained = self._board.clear_since
+        return encode(lines, color=self._color)
 
     def interject(self, line: str) -> bytes:
         return encode([plain(line)], color=False)
@@ -72,9 +85,10 @@ class LineRenderer:
         if isinstance(event, StatusEvent):
             if self._remind:
                 self._board.update(event, now)
-            return self._stamp(now, self._status(event), cause_lines(event.causes))
+            # A wait shows logs once, at its end.
+            return self._stamp(now, self._status(event), cause_lines(event.causes, logs=not self._remind))
         if isinstance(event, StreamEvent):
-            if not self._board.update_stream(event):
+            if not self._board.update_stream(event, now):
                 return []
             style = Style.GREEN if event.state == "synced" else Style.YELLOW
             return self._stamp(now, [(stream_text(event), style)])
@@ -110,7 +124,7 @@ class LineRenderer:
             (details, Style.PLAIN),
         ]
 
-    def _reminder(self, now: float) -> list[Line]:
+    def _reminder(self, now: float, lull: str | None) -> list[Line]:
         board = self._board
         beneath = [stream_text(event) for event in islice(board.stale_streams.values(), _REMINDER_ROWS)]
         groups = board.blocking_groups(_REMINDER_ROWS)
@@ -120,6 +134,7 @@ class LineRenderer:
             beneath.append(f"{label(event.object, namespace=self._namespaces)} {event.status}: {why}")
         if rest := len(board) - board.counts[Standing.DONE] - len(rows):
             beneath.append(f"and {rest:,} more")
-        state = tally(board) if len(board) else "nothing seen yet"
-        heading = f"still waiting after {format_duration(self._reminded - self._started)}: {state}"
+        heading = (
+            f"still waiting after {format_duration(self._reminded - self._started)}: {lull or tally(board)}"
+        )
         return self._stamp(now, [(heading, Style.BOLD)], [plain(f"- {text}") for text in beneath])

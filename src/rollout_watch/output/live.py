@@ -8,7 +8,7 @@ from rollout_watch.events import Event, StatusEvent, StreamEvent, SummaryEvent
 from rollout_watch.output.board import Board, Goal
 from rollout_watch.output.closing import closing_lines
 from rollout_watch.output.frame import Frame, width_of
-from rollout_watch.output.text import Line, encode, plain
+from rollout_watch.output.text import Line, encode, plain, wrap
 
 _ERASE_RIGHT = "\x1b[K"
 _ERASE_BELOW = b"\x1b[J"
@@ -34,11 +34,13 @@ class LiveRenderer:
         strict: bool = False,
         kubectl_flags: Sequence[str] = (),
         selecting: bool = False,
+        stable_for: str | None = None,
         clock: Callable[[], float] = time.monotonic,
         size: Callable[[], tuple[int, int]] = terminal_size,
     ) -> None:
         self._color = color
         self._kubectl_flags = kubectl_flags
+        self._stable_for = stable_for
         self._clock = clock
         self._size = size
         self._board = Board(goal, strict, selecting)
@@ -52,24 +54,29 @@ class LiveRenderer:
             if isinstance(event, StatusEvent):
                 self._board.update(event, now)
             elif isinstance(event, StreamEvent):
-                self._board.update_stream(event)
+                self._board.update_stream(event, now)
             elif isinstance(event, SummaryEvent):
                 return self._finish(event)
         return b""
 
     def tick(self) -> bytes:
         # Until the cluster has answered, a credential plugin may be asking something on this terminal.
-        if self._finished or not (len(self._board) or self._board.stale_streams or self._on_screen):
+        board = self._board
+        answered = len(board) or board.stale_streams or (board.selecting and board.has_synced)
+        if self._finished or not (answered or self._on_screen):
             return b""
-        return self._draw([], self._frame().lines(self._started))
+        return self._draw([], self._frame_lines())
 
     def interject(self, line: str) -> bytes:
-        return self._draw([plain(line)], self._frame().lines(self._started) if self._on_screen else [])
+        return self._draw([plain(line)], self._frame_lines() if self._on_screen else [])
 
     def close(self) -> bytes:
         # Without a summary, the last frame is all that the user has: it stays.
         self._finished, self._on_screen = True, []
         return b""
+
+    def _frame_lines(self) -> list[Line]:
+        return self._frame().lines(self._started, self._stable_for)
 
     def _frame(self) -> Frame:
         columns, lines = self._size()
@@ -80,6 +87,7 @@ class LiveRenderer:
         self._finished = True
         rows = self._frame().finished_rows()
         closing = closing_lines(summary, self._kubectl_flags, namespaces=len(self._board.namespaces) > 1)
+        closing = wrap(closing, self._size()[0] - 1)
         return self._draw([*rows, [], *closing] if rows and closing else rows + closing, [])
 
     def _draw(self, lasting: list[Line], frame: list[Line]) -> bytes:

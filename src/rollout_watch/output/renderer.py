@@ -8,7 +8,7 @@ from rollout_watch.events import Event
 from rollout_watch.output.board import Goal
 from rollout_watch.output.json_lines import JsonRenderer
 from rollout_watch.output.lines import LineRenderer
-from rollout_watch.output.live import LiveRenderer
+from rollout_watch.output.live import LiveRenderer, terminal_size
 from rollout_watch.output.table import TableRenderer
 
 
@@ -38,16 +38,25 @@ def choose_renderer(
     strict: bool = False,
     kubectl_flags: Sequence[str] = (),
     selecting: bool = False,
+    stable_for: str = "0",
 ) -> Renderer:
+    """`stable_for` is the option as it was typed."""
     if output == "json":
         return JsonRenderer()
     capable = is_terminal and os.environ.get("TERM") != "dumb"
     color = capable and not os.environ.get("NO_COLOR")
     if mode == "look":
-        return TableRenderer(color=color, goal=goal, strict=strict, kubectl_flags=kubectl_flags)
+        width = terminal_size()[0] - 1 if capable else None
+        return TableRenderer(color=color, goal=goal, strict=strict, kubectl_flags=kubectl_flags, width=width)
+    holding = stable_for if stable_for.strip("0.hms") else None
     if mode == "wait" and capable:
         return LiveRenderer(
-            color=color, goal=goal, strict=strict, kubectl_flags=kubectl_flags, selecting=selecting
+            color=color,
+            goal=goal,
+            strict=strict,
+            kubectl_flags=kubectl_flags,
+            selecting=selecting,
+            stable_for=holding,
         )
     return LineRenderer(
         color=color,
@@ -55,5 +64,6 @@ def choose_renderer(
         strict=strict,
         kubectl_flags=kubectl_flags,
         selecting=selecting,
+        stable_for=holding,
         remind=mode == "wait",
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rollout_watch.events import Event, StatusEvent, StreamEvent, SummaryEvent
 from rollout_watch.output.board import Board, Goal, Key, key_of, standing_of
 from rollout_watch.output.closing import closing_lines
-from rollout_watch.output.text import Line, Style, encode, indent, plain, printable
+from rollout_watch.output.text import Line, Style, encode, indent, plain, printable, wrap
 from rollout_watch.output.wording import cause_lines, label, message_of, stream_text
 
 _MAX_NAME_COLUMN = 60
@@ -21,7 +21,10 @@ class TableRenderer:
         goal: Goal = "ready",
         strict: bool = False,
         kubectl_flags: Sequence[str] = (),
+        width: int | None = None,
     ) -> None:
+        """`width` is that of the terminal, if there is one."""
+        self._width = width
         self._color = color
         self._strict = strict
         self._kubectl_flags = kubectl_flags
@@ -35,10 +38,10 @@ class TableRenderer:
             if isinstance(event, StatusEvent):
                 self._record(event)
             elif isinstance(event, StreamEvent):
-                self._board.update_stream(event)
+                self._board.update_stream(event, event.time.timestamp())
             elif isinstance(event, SummaryEvent):
                 lines += self._report(event)
-        return encode(lines, color=self._color)
+        return encode(lines if self._width is None else wrap(lines, self._width), color=self._color)
 
     def tick(self) -> bytes:
         return b""

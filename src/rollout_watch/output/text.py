@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 # CI systems obey "::error::" at the start of a line, and "##[group]" or "##vso[...]" anywhere in it.
 _CI_COMMAND = r"^\s*:(?=:)|#(?=#[a-zA-Z]*\[)"
+_MARGIN = re.compile(r" *+(?![$|] )([-✓✗!] )?")
 
 
 class Style(StrEnum):
@@ -55,3 +56,35 @@ def plain(text: str) -> Line:
 
 def indent(prefix: str, lines: Iterable[Line]) -> list[Line]:
     return [[(prefix, Style.PLAIN), *line] for line in lines]
+
+
+def wrap(lines: Iterable[Line], width: int) -> list[Line]:
+    """Break long lines between words, for a terminal, which would break them anywhere."""
+    return [part for line in lines for part in _wrap(line, width)]
+
+
+def _wrap(line: Line, width: int) -> list[Line]:
+    whole = "".join(text for text, _ in line)
+    margin = _MARGIN.match(whole)
+    # Commands are copied, and logs keep their own layout.
+    if margin is None:
+        return [line]
+    hanging = " " * (margin.end() + (0 if margin[1] else 2))
+    parts: list[Line] = [[]]
+    used = 0
+    for text, style in line:
+        for word in re.findall(r" *[^ ]+| +", printable(text)):
+            if used > len(hanging) and word.strip() and used + cells(word) > width:
+                parts.append(plain(hanging))
+                word, used = word.lstrip(), len(hanging)
+            parts[-1].append((word, style))
+            used += cells(word)
+    return parts if len(parts) > 1 else [line]
+
+
+def cells(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

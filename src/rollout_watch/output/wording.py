@@ -6,7 +6,10 @@ from rollout_watch.events import StatusEvent, StreamEvent
 from rollout_watch.model import Cause, ObjectRef, Result
 from rollout_watch.output.board import Board, Standing
 from rollout_watch.output.text import Line, Style
+from rollout_watch.targets import format_duration
 
+# Most waits end within this time of their last object, and need no word about it.
+_LULL = 1.0
 _MAX_LOG_LINES = 20
 _GOAL_MET = {"ready": "ready", "create": "created", "delete": "deleted"}
 # Kinds that other groups reuse: a Kruise StatefulSet must not pass for the built-in one.
@@ -61,7 +64,20 @@ def stream_text(event: StreamEvent) -> str:
     return f"watch of {scope} {state}" + (f": {event.message}" if event.message else "")
 
 
+def lull_text(board: Board, now: float, stable_for: str | None) -> str | None:
+    """Why a wait goes on although nothing blocks it."""
+    if board.clear_since is None or now - board.clear_since < (0 if stable_for else _LULL):
+        return None
+    held = format_duration(int(now - board.clear_since))
+    if stable_for:
+        return f"all {_GOAL_MET[board.goal]} for {held}; waiting for {stable_for} without a break"
+    # Another type may not have been listed yet.
+    return f"nothing has blocked for {held}; still making sure"
+
+
 def tally(board: Board) -> str:
+    if not len(board):
+        return "nothing matches yet" if board.selecting and board.has_synced else "nothing seen yet"
     text = f"{board.counts[Standing.DONE]:,} of {len(board):,} {_GOAL_MET[board.goal]}"
     failed = board.counts[Standing.FAILED]
     return f"{text}, {failed:,} failed" if failed else text
