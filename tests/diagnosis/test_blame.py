@@ -264,7 +264,6 @@ async def test_the_grace_period_starts_anew_and_needs_a_current_view(cluster):
     )
 
 
-@pytest.mark.xfail(strict=True, reason="a wait does not yet check its own stream before it fails")
 async def test_a_fix_that_a_dead_watch_hides(cluster):
     async def scenario(scene):
         proxy = scene.through_proxy()

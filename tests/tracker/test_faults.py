@@ -159,6 +159,15 @@ async def test_a_crd_that_stops_serving_the_watched_version(cluster, namespace, 
     assert "NotFound" not in seen.statuses("x")
 
 
+async def test_a_crd_that_gains_a_status_subresource_is_no_longer_assumed_ready(cluster, namespace, seen):
+    group = f"{namespace}.example.com"
+    things = Widgets(cluster, namespace, "Thing", group, status=False)
+    seen.wait([things.create("x"), things.manifest("never")])
+    assert (await seen.until("x", status="Current")).assumed
+    await asyncio.to_thread(Widgets, cluster, namespace, "Thing", group, status=True)
+    assert (await seen.until("x")).reason == "NoStatus"
+
+
 async def test_a_restart_of_the_api_server_and_a_broken_aggregated_api():
     with ControlPlane(controllers=False) as cluster:
         widgets = Widgets(cluster, "default")

@@ -95,9 +95,9 @@ async def test_retry_after_is_obeyed():
         wait = start_wait(engine)
         await asyncio.sleep(2)
         server.faults.append(ApiError(429, retry_after=30))
-        server.send(None)
+        server.send(TransportError("reset"))
         await asyncio.sleep(29)
-        assert len(server.requests) == 5  # discovery twice, the list, the watch, and the refused one
+        assert len(server.seen("watch")) == 2
         server.write(X, ready=True)
         assert (await wait).outcome == "ready"
 

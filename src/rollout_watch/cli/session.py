@@ -52,6 +52,8 @@ async def _session(
                     result = await _with_engine(job, given, bus)
             except Exception as error:
                 result = error
+                if ending.renderer is None:  # No summary is owed, so a stalled reader is not waited for.
+                    flush.deadline = min(flush.deadline, now() + _FLUSH_PATIENCE)
             mailbox.close()
     raise_on_signals()
     if flush.cancelled_caught or console.failure is not None:

@@ -55,6 +55,7 @@ def _renderer(given: dict[str, Any]) -> Renderer:
         is_terminal=os.isatty(STDOUT),
         goal=goal if goal in ("create", "delete") else "ready",
         strict=given["strict"],
+        stable_for=given["stable_for"],
         selecting=not given["filename"] and bool(given["selector"] or given["select_all"]),
         kubectl_flags=[f"--{name}={value}" for name, value in passed_on],
     )

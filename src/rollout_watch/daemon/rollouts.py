@@ -11,7 +11,7 @@ from rollout_watch.tracker.board import Board, Record
 from rollout_watch.tracker.bus import Bus
 from rollout_watch.tracker.diagnosis.facts import created_at
 from rollout_watch.tracker.revision import starts_rollout
-from rollout_watch.watch.cache import Snapshot
+from rollout_watch.watch.snapshot import Snapshot
 from rollout_watch.watch.wakeup import now
 
 # An object that turns up unfinished is taken to be new if it is no older than this, nor than the daemon.

@@ -14,9 +14,9 @@ from rollout_watch.tracker.board import Record
 from rollout_watch.tracker.demand import Demand
 from rollout_watch.tracker.engine import Engine
 from rollout_watch.tracker.options import Options
-from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.decoder import METADATA, Detail
 from rollout_watch.watch.scope import Scope
+from rollout_watch.watch.snapshot import Snapshot
 from rollout_watch.watch.stream import Stream
 from rollout_watch.watch.wakeup import Wakeup
 

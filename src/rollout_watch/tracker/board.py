@@ -73,6 +73,7 @@ class Board:
         self.storage = StorageClasses(diagnosis.taps, lambda: self._storage_news.set(now()))
         self._context = Context(self.resource.has_status, self.storage.binding_mode)
         feed.cache.listeners.append(self._on_change)
+        feed.on_redefinition.append(self._on_redefinition)
 
     @property
     def resource(self) -> Resource:
@@ -80,6 +81,7 @@ class Board:
 
     def close(self) -> None:
         self.feed.cache.listeners.remove(self._on_change)
+        self.feed.on_redefinition.remove(self._on_redefinition)
         self.storage.close()
         self._storage_news.discard()
 
@@ -122,6 +124,10 @@ class Board:
     def rejudge_all(self) -> None:
         for key in self.records:
             self.rejudge(key)
+
+    def _on_redefinition(self) -> None:
+        self._context = Context(self.resource.has_status, self.storage.binding_mode)
+        self.rejudge_all()
 
     def _on_change(self, snapshot: Snapshot, gone: bool) -> None:
         record = self.records.get(snapshot.key)

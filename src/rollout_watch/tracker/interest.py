@@ -1,5 +1,6 @@
 """One wait's objects of one resource, as counters that each change adjusts."""
 
+import math
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -38,6 +39,8 @@ class Interest:
         self.hint_if_missing = demand.hint_if_missing
         self.members: dict[Key, Record] = {}
         self.failed: set[Key] = set()
+        # Stays in the far past for failures that the first look found.
+        self.failed_since = -math.inf
         # When each member that meets the goal came to meet it.
         self._met: dict[Key, float] = {}
         self._floors = {key: target for key, target in demand.names.items() if target.generation}
@@ -96,6 +99,8 @@ class Interest:
         else:
             self._met.pop(key, None)
             if self._has_failed(record):
+                if self.attached and not self.failed:
+                    self.failed_since = now()
                 self.failed.add(key)
                 self._wake()
             else:

@@ -12,8 +12,9 @@ from rollout_watch.kube.resources import Catalog, Resource, is_built_in
 from rollout_watch.targets import Kind
 from rollout_watch.watch.wakeup import Wakeup, now
 
-# A CRD can gain a status subresource or change its version, so the catalog is not kept for ever.
 _CATALOG_LIFE = 300.0
+# That a CRD has no status subresource makes its objects ready, so that must be recent news.
+_STATUSLESS_LIFE = 2.0
 
 
 class Resolver:
@@ -27,8 +28,11 @@ class Resolver:
         """Make sure that `find` misses none of these for want of a recent catalog."""
         called_at = now()
         catalog = await self._discovery.catalog(max_age=_CATALOG_LIFE)
-        if not all(catalog.find(wanted) for wanted in types):
+        found = [catalog.find(wanted) for wanted in types]
+        if not all(found):
             await self._discovery.catalog(max_age=now() - called_at)
+        elif any(not (each.has_status or is_built_in(each.group)) for some in found for each in some):
+            await self._discovery.catalog(max_age=now() - called_at + _STATUSLESS_LIFE)
 
     @property
     def catalog(self) -> Catalog:

@@ -105,9 +105,10 @@ class Roster:
         # The others get their first look, so that the report is whole.
         if not failing or any(not i.attached and not _is_broken(i) for i in self._interests):
             return False
+        # The grace period can run out while a dead watch hides the fix.
         if fail_fast:
-            return any(interest.subscription.is_fresh() for interest in failing)
-        return self._all_settled() and self.is_fresh()
+            return any(interest.subscription.is_fresh(interest.failed_since) for interest in failing)
+        return self._all_settled() and self.is_fresh(max(interest.failed_since for interest in failing))
 
     async def explain(self, wakeup: Wakeup, *, until: float) -> None:
         """Complete the diagnosis of what blocks, before it is reported."""

@@ -14,14 +14,16 @@ from rollout_watch.tracker.diagnosis.case import Case, Diagnosis
 from rollout_watch.tracker.diagnosis.draft import NO_FINDINGS, Ailment
 from rollout_watch.tracker.options import Policy
 from rollout_watch.tracker.revision import starts_rollout
-from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.scope import Key
+from rollout_watch.watch.snapshot import Snapshot
 from rollout_watch.watch.wakeup import now
 
 # Most objects turn ready sooner than this, and then no pod is ever listed.
 _DIAGNOSE_AFTER = 1.5
 # Forty pods that break together are examined once.
 _DEBOUNCE = 0.15
+# Pods and Events bring their own news, so an object whose counters alone change can wait longer.
+_ROUTINE = 5.0
 _SILENCE = 10.0
 _CLOCK_SKEW = 2.0
 _SILENT_REASONS = ("NoStatus", "NotObserved")
@@ -53,6 +55,7 @@ class Trouble:
         "_findings",
         "_may_examine",
         "_owner",
+        "_reason",
         "_rollout_since",
         "_silent_since",
         "_snapshot",
@@ -65,6 +68,7 @@ class Trouble:
         self._case: Case | None = None
         self._diagnose_at = now() + _DIAGNOSE_AFTER if owner.policy.diagnose else math.inf
         self._may_examine = False
+        self._reason = ""
         self._begin_rollout(just_changed)
         self._begin_generation()
 
@@ -89,12 +93,17 @@ class Trouble:
 
     def adorn(self, snapshot: Snapshot, verdict: Verdict) -> Verdict:
         before, self._snapshot = self._snapshot, snapshot
+        is_routine = verdict.reason == self._reason
+        # Which revision is the newest may be unknown until one of its pods exists.
+        self._reason = verdict.reason if verdict.progress.get("updated") != 0 else ""
         if snapshot.generation != before.generation:
+            is_routine = False
             self._begin_generation()
             if starts_rollout(before, snapshot):
                 self._begin_rollout(just_changed=True)
-        self._diagnose(verdict)
-        self._time_own_failure(verdict)
+        self._diagnose(verdict, _ROUTINE if is_routine and self._findings is NO_FINDINGS else _DEBOUNCE)
+        if verdict.failing or self._failing is not _WELL:
+            self._time_own_failure(verdict)
         if self._findings is not NO_FINDINGS:
             verdict = self._with_findings(verdict)
         if verdict.reason in _SILENT_REASONS:
@@ -113,18 +122,19 @@ class Trouble:
 
     def _begin_generation(self) -> None:
         self._silent_since = math.inf
-        self._failing = _WELL
+        self._failing: Ailment = _WELL
         # The reasons that have outlasted the grace period.
-        self._failed_by_pods = self._failed_by_itself = ""
+        self._failed_by_pods: str = ""
+        self._failed_by_itself: str = ""
 
-    def _diagnose(self, verdict: Verdict) -> None:
+    def _diagnose(self, verdict: Verdict, delay: float) -> None:
         # An examination reads every pod of the object, so a change to it only ever schedules one.
         may_examine, self._may_examine = self._may_examine, False
         moment = now()
         if moment < self._diagnose_at:
             self._alarm.set(self._diagnose_at)
         elif not may_examine:
-            self._alarm.set(moment + _DEBOUNCE)
+            self._alarm.set(moment + delay)
         else:
             owner = self._owner
             if self._case is None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from rollout_watch.watch.scope import Key, Scope
-from rollout_watch.watch.snapshot import Snapshot as Snapshot
+from rollout_watch.watch.snapshot import Snapshot
 
 # Called with the object's newest state, and whether that was its last.
 Listener: TypeAlias = Callable[[Snapshot, bool], None]

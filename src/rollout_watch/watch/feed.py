@@ -20,6 +20,9 @@ from rollout_watch.watch.source import Source
 from rollout_watch.watch.stream import Stream
 from rollout_watch.watch.wakeup import now
 
+# Streams that break together share one discovery.
+_JUST_READ = 0.1
+
 
 class FeedOwner(Protocol):
     tasks: TaskGroup
@@ -88,10 +91,12 @@ class Feed:
         self.source = Source(owner.reader, resource, detail)
         self.cache = Cache()
         self.counts = counts
+        self.on_redefinition: list[Callable[[], None]] = []
         self._subscriptions: set[Subscription] = set()
         self._lines: dict[Scope, _Line] = {}
         self._forbidden: set[Area] = set()
         self._crowded: set[Area] = set()
+        self._relocating = False
 
     @property
     def streams(self) -> list[Stream]:
@@ -129,13 +134,30 @@ class Feed:
             self._replan()
         return stream not in self.streams
 
+    def relocate_soon(self) -> None:
+        """In the background: a stream that waited for discovery would not notice an outage."""
+
+        async def relocate_once() -> None:
+            await self.relocate()
+            self._relocating = False
+
+        if not self._relocating:
+            self._relocating = True
+            self._owner.tasks.start_soon(relocate_once)
+
     async def relocate(self) -> bool:
         old = self.source.resource
-        catalog = await self._owner.discovery.catalog(max_age=0.0)
+        catalog = await self._owner.discovery.catalog(max_age=_JUST_READ)
         new = catalog.by_kind(Kind(old.group, old.version, old.kind))
-        if new is not None and new != old:
-            self._read_from(new, self.source.detail, f"the resource is now served as {new.api_version}")
+        if new is not None:
+            self.adopt(new)
         return new is not None or old.group in catalog.unavailable_groups
+
+    def adopt(self, resource: Resource) -> None:
+        if resource != self.source.resource:
+            self._read_from(resource, self.source.detail, "the definition of the resource has changed")
+            for notify in self.on_redefinition:
+                notify()
 
     def _read_from(self, resource: Resource, detail: Detail, why: str) -> None:
         self.source = Source(self._owner.reader, resource, detail)

@@ -56,6 +56,7 @@ class Pool:
         address = (resource.name, resource.version)
         if address not in self._feeds:
             self._feeds[address] = Feed(self, resource, detail, self._counts[resource.name])
+        self._feeds[address].adopt(resource)
         return self._feeds[address].subscribe(scopes, detail, notify, quiet=quiet)
 
     def announce(self, resource: Resource, stream: Stream) -> None:

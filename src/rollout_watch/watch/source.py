@@ -15,7 +15,7 @@ from rollout_watch.watch.scope import Key, Scope
 from rollout_watch.watch.snapshot import Snapshot
 
 PAGE_SIZE = 500
-_WATCH_SECONDS = (45, 60)
+WATCH_SECONDS = (45, 60)
 # etcd holds objects of 1.5 MiB by default.
 _LONGEST_LINE = 64 * 2**20
 
@@ -66,7 +66,7 @@ class Source:
         return source.decoder.page(await self._reader.page(source._query(scope), limit=1)).version
 
     def watch(self, scope: Scope, after: str) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
-        return self._reader.watch(self._query(scope), after=after, seconds=random.randint(*_WATCH_SECONDS))
+        return self._reader.watch(self._query(scope), after=after, seconds=random.randint(*WATCH_SECONDS))
 
     def _query(self, scope: Scope) -> Query:
         labels = scope.labels.text if scope.labels else None

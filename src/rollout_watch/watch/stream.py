@@ -11,9 +11,10 @@ from rollout_watch import log
 from rollout_watch.events import StreamState
 from rollout_watch.kube.backoff import Backoff
 from rollout_watch.kube.failures import ApiError, RequestError, TransportError
+from rollout_watch.kube.resources import is_built_in
 from rollout_watch.watch.cache import Cache
 from rollout_watch.watch.scope import Scope
-from rollout_watch.watch.source import LineBuffer, Listing, Source, is_older
+from rollout_watch.watch.source import WATCH_SECONDS, LineBuffer, Listing, Source, is_older
 from rollout_watch.watch.wakeup import Wakeup, now
 
 # A starting API server refuses everyone until its RBAC cache is full.
@@ -37,6 +38,8 @@ class StreamOwner(Protocol):
 
     def narrow(self, stream: "Stream", *, forbidden: bool) -> bool:
         """Replace the stream by narrower ones, if there are any. True when it has been closed."""
+
+    def relocate_soon(self) -> None: ...
 
     async def relocate(self) -> bool:
         """Look the resource up again. False when the cluster no longer has it."""
@@ -165,7 +168,8 @@ class Stream:
         lines.finish()
         if not worked:
             raise TransportError("the watch ended at once")
-        self._owner.counts["renewals"] += 1
+        if now() - started_at < WATCH_SECONDS[0] - 1 and not is_built_in(source.resource.group):
+            self._owner.relocate_soon()  # The server ends a CRD's watches when the CRD changes.
         await anyio.sleep_until(started_at + _RENEWAL_SPACING)
 
     def _apply(self, source: Source, lines: bytes | memoryview) -> None:

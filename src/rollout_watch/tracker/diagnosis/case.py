@@ -15,8 +15,8 @@ from rollout_watch.tracker.diagnosis.facts import Pod, created_at, read_pod
 from rollout_watch.tracker.diagnosis.logs import Logs
 from rollout_watch.tracker.diagnosis.newest import Revision, newest_revision
 from rollout_watch.tracker.diagnosis.taps import Tap, Taps
-from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.pool import Pool
+from rollout_watch.watch.snapshot import Snapshot
 
 _POD_OWNERS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job")
 _LOG_FETCHES_AT_ONCE = 4

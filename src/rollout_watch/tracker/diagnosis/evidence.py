@@ -11,9 +11,9 @@ from rollout_watch.targets import Kind
 from rollout_watch.tracker.diagnosis import facts
 from rollout_watch.tracker.diagnosis.facts import Pod, ReplicaSet, WarningEvent
 from rollout_watch.tracker.diagnosis.taps import TapUser, Topic
-from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.decoder import Detail
 from rollout_watch.watch.scope import Key
+from rollout_watch.watch.snapshot import Snapshot
 from rollout_watch.watch.wakeup import now
 
 _LOSS = (

@@ -8,7 +8,7 @@ from rollout_watch.model import Json, Projection
 from rollout_watch.projection import keys, union
 from rollout_watch.rules import POD_READS, Symptom, pod_symptoms
 from rollout_watch.rules.fields import entries, find_condition, integer, section, text, truth
-from rollout_watch.watch.cache import Snapshot
+from rollout_watch.watch.snapshot import Snapshot
 
 REVISION_ANNOTATION = "deployment.kubernetes.io/revision"
 _HASH_LABELS = ("controller-revision-hash", "rollouts-pod-template-hash", "pod-template-hash")

@@ -8,7 +8,7 @@ from rollout_watch.model import Projection
 from rollout_watch.rules.fields import integer, section, text
 from rollout_watch.tracker.diagnosis.evidence import Evidence
 from rollout_watch.tracker.diagnosis.facts import REVISION_ANNOTATION, Pod, ReplicaSet, annotation
-from rollout_watch.watch.cache import Snapshot
+from rollout_watch.watch.snapshot import Snapshot
 
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 # Where StatefulSets, Kruise's workloads and Argo Rollouts name their newest revision.

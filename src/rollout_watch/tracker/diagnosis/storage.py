@@ -6,8 +6,8 @@ from rollout_watch.rules.fields import text
 from rollout_watch.targets import Kind
 from rollout_watch.tracker.diagnosis.facts import annotation, created_at
 from rollout_watch.tracker.diagnosis.taps import Tap, Taps, Topic
-from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.decoder import Detail
+from rollout_watch.watch.snapshot import Snapshot
 
 _KIND = Kind("storage.k8s.io", "v1", "StorageClass")
 _IS_DEFAULT = "storageclass.kubernetes.io/is-default-class"

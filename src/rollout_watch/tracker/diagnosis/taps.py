@@ -8,11 +8,11 @@ from msgspec import Struct
 from rollout_watch import log
 from rollout_watch.targets import Kind
 from rollout_watch.tracker.agenda import Agenda, Alarm
-from rollout_watch.watch.cache import Snapshot
 from rollout_watch.watch.decoder import Detail
 from rollout_watch.watch.feed import Subscription
 from rollout_watch.watch.pool import Pool
 from rollout_watch.watch.scope import Scope
+from rollout_watch.watch.snapshot import Snapshot
 from rollout_watch.watch.wakeup import now
 
 # A daemon would otherwise list every pod again for each rollout.
