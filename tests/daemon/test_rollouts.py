@@ -127,25 +127,25 @@ def test_gaining_the_label_is_no_rollout_and_losing_it_ends_one(api, cluster, na
 
 def test_a_type_is_picked_up_when_its_crd_arrives_and_again_after_its_removal(api, cluster, namespace):
     group = f"{namespace}.example.com"
-    with Daemon(cluster.kubeconfig, namespace, types=[f"widgets.{group}"], diagnose=False) as daemon:
+    with Daemon(cluster.kubeconfig, namespace, types=[f"sprockets.{group}"], diagnose=False) as daemon:
         assert daemon.metric("missing_types") == 1
-        crd = api.install_crd(group, "Widget")
-        widget = api.create(objects.custom(f"{group}/v1", "Widget", "w", namespace, spec={"replicas": 1}))
+        crd = api.install_crd(group, "Sprocket")
+        sprocket = api.create(objects.custom(f"{group}/v1", "Sprocket", "w", namespace, spec={"replicas": 1}))
         assert daemon.phases("w", 1) == ["started"]
         assert daemon.metric("missing_types") == 0
-        api.patch_status(widget, READY)
-        settled(daemon, api.patch(widget, {"spec": {"replicas": 2}}))
+        api.patch_status(sprocket, READY)
+        settled(daemon, api.patch(sprocket, {"spec": {"replicas": 2}}))
         assert daemon.phases("w") == ["started", "completed"]
-        api.patch(widget, {"spec": {"colour": "red"}})
+        api.patch(sprocket, {"spec": {"colour": "red"}})
         assert daemon.phases("w", 4)[2:] == ["started", "completed"]
 
         api.delete(crd)
         daemon.until(lambda event: event.get("state") == "missing")
         assert (daemon.names(), daemon.metric("missing_types")) == (set(), 1)
-        api.install_crd(group, "Widget", versions=["v2"])
-        api.patch_status(api.create(objects.custom(f"{group}/v2", "Widget", "again", namespace)), READY)
+        api.install_crd(group, "Sprocket", versions=["v2"])
+        api.patch_status(api.create(objects.custom(f"{group}/v2", "Sprocket", "again", namespace)), READY)
         daemon.until(about("again", status="Current"))
         mark = cluster.mark()
-        assert daemon.wait(f"widgets.{group}/again")["outcome"] == "ready"
-        asked = [request for request in cluster.requests(since=mark) if request.resource == "widgets"]
+        assert daemon.wait(f"sprockets.{group}/again")["outcome"] == "ready"
+        asked = [request for request in cluster.requests(since=mark) if request.resource == "sprockets"]
         assert [request.verb for request in asked if request.name] == ["list"]

@@ -173,7 +173,7 @@ async def test_causes_are_grouped_and_retries_send_nothing(cluster):
         assert len(wait.seen[-1].causes) == 1
 
     async def ticking(image, reason, scene):
-        owner = scene.apply(widget)
+        owner = scene.apply(sprocket)
         scene.api.patch_status(owner, {"conditions": [{"type": "Ready", "status": "False"}]})
         for name in "abc":
             scene.own_pod(owner, f"web-{name}", image)
@@ -202,8 +202,8 @@ async def test_causes_are_grouped_and_retries_send_nothing(cluster):
             await pass_debounce()
         assert wait.seen[-1] is settled
 
-    cluster.api.install_crd("causes.example.com", "Widget")
-    widget = partial(custom, "causes.example.com/v1", "Widget")
+    cluster.api.install_crd("causes.example.com", "Sprocket")
+    sprocket = partial(custom, "causes.example.com/v1", "Sprocket")
     await play(
         cluster,
         forty_pods,

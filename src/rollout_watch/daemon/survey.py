@@ -54,8 +54,6 @@ class _Post:
         *,
         is_late: bool,
     ) -> None:
-        # As it was first found, which is how the pool knows it even after its version has changed.
-        self.resource = resource
         self.scope = scope
         self._rollouts = rollouts
         self._wake = wake
@@ -143,7 +141,7 @@ class Survey:
         posts = self._posts.get(name)
         if posts is None:
             raise OutOfBounds(f"this daemon does not watch {name}")
-        labels, resource = self._brief.selector, posts[0].resource
+        labels, resource = self._brief.selector, posts[0].board.resource
         if labels is not None:
             self._confine_to_labels(demand, options, labels)
         if options.policy.expression and options.rules.lookup(resource.group, resource.kind).metadata_only:

@@ -146,18 +146,20 @@ class Feed:
             self._owner.tasks.start_soon(relocate_once)
 
     async def relocate(self) -> bool:
-        old = self.source.resource
         catalog = await self._owner.discovery.catalog(max_age=_JUST_READ)
-        new = catalog.by_kind(Kind(old.group, old.version, old.kind))
-        if new is not None:
-            self.adopt(new)
-        return new is not None or old.group in catalog.unavailable_groups
+        return self.follow_catalog() or self.source.resource.group in catalog.unavailable_groups
 
-    def adopt(self, resource: Resource) -> None:
-        if resource != self.source.resource:
-            self._read_from(resource, self.source.detail, "the definition of the resource has changed")
+    def follow_catalog(self) -> bool:
+        """Take on the latest known definition of the resource. False when there is none."""
+        old = self.source.resource
+        new = self._owner.discovery.latest.by_kind(Kind(old.group, old.version, old.kind))
+        if new is None or new.name != old.name:
+            return False
+        if new != old:
+            self._read_from(new, self.source.detail, "the definition of the resource has changed")
             for notify in self.on_redefinition:
                 notify()
+        return True
 
     def _read_from(self, resource: Resource, detail: Detail, why: str) -> None:
         self.source = Source(self._owner.reader, resource, detail)

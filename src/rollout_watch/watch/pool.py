@@ -40,7 +40,8 @@ class Pool:
         self.reader = reader
         self.discovery = discovery
         self._on_stream = on_stream
-        self._feeds: dict[tuple[str, str], Feed] = {}
+        # By resource, one for each version.
+        self._feeds: defaultdict[str, list[Feed]] = defaultdict(list)
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def subscribe(
@@ -53,22 +54,21 @@ class Pool:
         quiet: bool = False,
     ) -> Subscription:
         """`notify` may be called before this returns, and must not subscribe or close anything."""
-        address = (resource.name, resource.version)
-        if address not in self._feeds:
-            self._feeds[address] = Feed(self, resource, detail, self._counts[resource.name])
-        self._feeds[address].adopt(resource)
-        return self._feeds[address].subscribe(scopes, detail, notify, quiet=quiet)
+        feeds = self._feeds[resource.name]
+        feed = next((feed for feed in feeds if feed.source.resource.version == resource.version), None)
+        if feed is None:
+            feeds.append(feed := Feed(self, resource, detail, self._counts[resource.name]))
+        feed.follow_catalog()
+        return feed.subscribe(scopes, detail, notify, quiet=quiet)
 
     def announce(self, resource: Resource, stream: Stream) -> None:
         self._on_stream(resource, stream)
 
     def discard(self, feed: Feed) -> None:
-        self._feeds = {address: kept for address, kept in self._feeds.items() if kept is not feed}
+        self._feeds[feed.source.resource.name].remove(feed)
 
     def statistics(self) -> list[StreamStatistics]:
-        streams: defaultdict[str, list[Stream]] = defaultdict(list)
-        for (name, _), feed in self._feeds.items():
-            streams[name] += feed.streams
+        streams = {name: [s for feed in feeds for s in feed.streams] for name, feeds in self._feeds.items()}
         return [
             StreamStatistics(
                 resource=name,
