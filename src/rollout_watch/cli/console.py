@@ -1,8 +1,6 @@
-"""Writes events and log lines from threads, so that a slow reader never holds up a stream."""
+"""Renders events and log lines, and writes them as fast as their readers take them."""
 
-import asyncio
 import os
-import stat
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,15 +9,17 @@ from typing import Any
 import anyio
 
 from rollout_watch import log
-from rollout_watch.cli.ending import STDERR, STDOUT, write
+from rollout_watch.cli.ending import STDERR, STDOUT
+from rollout_watch.cli.outlet import Outlet
 from rollout_watch.events import Event
 from rollout_watch.output import LiveRenderer, Renderer, printable
 from rollout_watch.tracker.bus import Mailbox
-from rollout_watch.watch.wakeup import Wakeup, now
+from rollout_watch.watch.wakeup import Wakeup
 
-# Events that come within this time of the last write share the next one.
-_PACE = 0.01
 _LOG_BACKLOG = 1000
+# After this many events at once more will follow, and fewer, larger writes are cheaper.
+_BURST = 8
+_BURST_PAUSE = 0.015
 
 
 class Console:
@@ -29,6 +29,7 @@ class Console:
         self._shares_terminal = isinstance(renderer, LiveRenderer) and os.isatty(STDERR)
         self._lines: deque[str] = deque(maxlen=_LOG_BACKLOG)
         self._logged = Wakeup()
+        self._stdout, self._stderr = Outlet(STDOUT), Outlet(STDERR)
         self._stdout_turn = anyio.Lock(fast_acquire=True)
         self._finished = False
         self.failure: OSError | None = None
@@ -46,17 +47,16 @@ class Console:
             self.failure = self.failure or error
             on_failure()
 
-        _on_closed_pipe(lambda: fail(BrokenPipeError()))
+        self._stdout.on_closed(lambda: fail(BrokenPipeError()))
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._write_logs, fail)
             async with anyio.create_task_group() as ticking:
                 ticking.start_soon(self._tick, fail)
                 while events := await mailbox.take():
-                    next_write = now() + _PACE
                     on_event(events[-1])
                     await self._show(fail, self._renderer.feed, events)
-                    if events[-1].type != "summary":
-                        await asyncio.sleep(next_write - now())
+                    if len(events) > _BURST and events[-1].type != "summary":
+                        await anyio.sleep(_BURST_PAUSE)
                 ticking.cancel_scope.cancel()
             await self._show(fail, self._renderer.close)
             self._finished = True
@@ -77,7 +77,7 @@ class Console:
                 await self._show(fail, self._renderer.interject, self._lines.popleft())
             else:
                 with suppress(OSError):
-                    await _write_from_thread(STDERR, f"{self._lines.popleft()}\n".encode())
+                    await self._stderr.write(f"{self._lines.popleft()}\n".encode())
 
     async def _show(
         self, fail: Callable[[OSError], None], render: Callable[..., bytes], *given: object
@@ -85,7 +85,7 @@ class Console:
         async with self._stdout_turn:
             if self.failure is None and (data := render(*given)):
                 try:
-                    await _write_from_thread(STDOUT, data)
+                    await self._stdout.write(data)
                 except OSError as error:
                     fail(error)
 
@@ -110,24 +110,3 @@ def _as_text(_logger: object, level: str, fields: dict[str, object]) -> str:
     message = fields.pop("event")
     details = "".join(f" {name}={value}" for name, value in fields.items())
     return printable(f"{'note' if level == 'info' else level}: {message}{details}")
-
-
-async def _write_from_thread(descriptor: int, data: bytes) -> None:
-    await anyio.to_thread.run_sync(write, descriptor, data, abandon_on_cancel=True)
-
-
-def _on_closed_pipe(notify: Callable[[], None]) -> None:
-    """Without this, `| head` would be noticed only at the next event, which may never come."""
-    loop = asyncio.get_running_loop()
-
-    def closed() -> None:
-        loop.remove_reader(STDOUT)
-        notify()
-
-    with suppress(OSError, NotImplementedError, ImportError):
-        import fcntl
-
-        # The writing end of a pipe turns readable only when the other end is closed.
-        write_only = fcntl.fcntl(STDOUT, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY
-        if write_only and stat.S_ISFIFO(os.fstat(STDOUT).st_mode):
-            loop.add_reader(STDOUT, closed)

@@ -10,7 +10,9 @@ import anyio
 
 from rollout_watch.cli.console import Console
 from rollout_watch.cli.ending import Ending, Interrupted, raise_on_signals
+from rollout_watch.cli.pacing import PacedSelector
 from rollout_watch.errors import InputError
+from rollout_watch.events import Event
 from rollout_watch.output import Renderer
 from rollout_watch.tracker.bus import Bus
 from rollout_watch.tracker.engine import Engine, running_engine
@@ -24,11 +26,23 @@ def run_session(
     job: Callable[[Engine], Awaitable[int]], given: dict[str, Any], renderer: Renderer, ending: Ending
 ) -> int:
     """The job's exit code. A signal or a closed stdout cancels it, and is raised."""
-    return asyncio.run(_session(job, given, renderer, ending))
+    selector = PacedSelector()
+
+    def on_write(last: Event) -> None:
+        ending.saw(last)
+        if last.type != "summary":
+            selector.note_write()
+
+    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner:
+        return runner.run(_session(job, given, renderer, ending, on_write))
 
 
 async def _session(
-    job: Callable[[Engine], Awaitable[int]], given: dict[str, Any], renderer: Renderer, ending: Ending
+    job: Callable[[Engine], Awaitable[int]],
+    given: dict[str, Any],
+    renderer: Renderer,
+    ending: Ending,
+    on_write: Callable[[Event], None],
 ) -> int:
     bus = Bus()
     console = Console(renderer, json_logs=given["output"] == "json")
@@ -46,7 +60,7 @@ async def _session(
         signal.signal(number, lambda number, _: loop.call_soon_threadsafe(on_signal, number))
     with flush, bus.mailbox() as mailbox:
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(console.run, mailbox, work.cancel, ending.saw)
+            tasks.start_soon(console.run, mailbox, work.cancel, on_write)
             try:
                 with work:
                     result = await _with_engine(job, given, bus)

@@ -1,0 +1,34 @@
+"""Lets a steady trickle of events arrive in small batches.
+
+Waking the process costs ten times as much as judging an event. A lone event is never delayed, and
+neither is a flood, since the loop rests only when it has nothing to do.
+"""
+
+import selectors
+import time
+
+_REST = 0.015
+# This many writes in a row, none further apart than this, are a trickle.
+_TRICKLE_WRITES = 10
+_TRICKLE_GAP = 0.05
+
+
+class PacedSelector(selectors.DefaultSelector):
+    def __init__(self) -> None:
+        super().__init__()
+        self._wrote_at = 0.0
+        self._writes_in_a_row = 0
+
+    def note_write(self) -> None:
+        moment = time.monotonic()
+        self._writes_in_a_row = self._writes_in_a_row + 1 if moment < self._wrote_at + _TRICKLE_GAP else 0
+        self._wrote_at = moment
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        rest = self._wrote_at + _REST - time.monotonic()
+        if timeout == 0 or rest <= 0 or self._writes_in_a_row < _TRICKLE_WRITES:
+            return super().select(timeout)
+        if ready := super().select(0):
+            return ready
+        time.sleep(rest if timeout is None else min(rest, timeout))
+        return super().select(0)
