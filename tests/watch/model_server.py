@@ -26,11 +26,10 @@ def is_ready(obj):
 
 
 class Watch:
-    def __init__(self, selects):
-        self.selects = selects
+    def __init__(self, selects, after, lag):
+        self.selects, self.after, self.lag = selects, after, lag
         self.queue = asyncio.Queue()
         self.silent = False
-        self.lag = 0.0
 
 
 class ModelServer:
@@ -52,6 +51,8 @@ class ModelServer:
         self.faults = []
         self.down_until = 0.0
         self.page_size = 500
+        # Seconds that each event of a new watch takes.
+        self.lag = 0.0
         self._pages = {}
 
     def write(self, key, *, ready, labels=None, new_uid=False):
@@ -125,9 +126,8 @@ class ModelServer:
     async def stream(self, path, query=(), *, accept="", silence):
         query = dict(query)
         await self._arrive("watch", query)
-        watch, after = Watch(_selection(path, query)), int(query["resourceVersion"])
-        watch.after = after
-        if after < self.compacted:
+        watch = Watch(_selection(path, query), int(query["resourceVersion"]), self.lag)
+        if watch.after < self.compacted:
             watch.queue.put_nowait(_line("ERROR", {"kind": "Status", "status": "Failure", "code": 410}))
             watch.queue.put_nowait(None)
         else:

@@ -22,7 +22,7 @@ from tests.watch.model_server import PLURALS, ModelServer, engine_on, is_ready, 
 KEYS = list(product(PLURALS, "ab", "xyz"))
 RULES = Rules()
 # Longer than a silent connection takes to be noticed and mended.
-CALM = 100
+CALM = 150
 
 
 def run_schedule(seed):
@@ -34,7 +34,10 @@ def run_schedule(seed):
 async def _play(chance):
     server = ModelServer(chance)
     server.page_size = chance.choice([2, 500])
-    for key in chance.sample(KEYS, 8):
+    server.lag = chance.choice([0, 0, 0.3, 1])
+    # With few objects, more of the writes concern a wait.
+    keys = chance.sample(KEYS, chance.choice([3, 4, 12]))
+    for key in keys[1:]:
         _write(server, chance, key)
     selector = chance.choice([None, Selector.parse("on=yes")])
     surveyed = chance.choice([[], ["widgets"], list(PLURALS)])
@@ -46,9 +49,9 @@ async def _play(chance):
         for _ in range(40):
             step = chance.random()
             if step < 0.15:
-                waits.append(asyncio.create_task(_wait(engine, server, chance)))
+                waits.append(asyncio.create_task(_wait(engine, server, chance, keys)))
             elif step < 0.7:
-                _write(server, chance, chance.choice(KEYS))
+                _write(server, chance, chance.choice(keys))
             else:
                 _disturb(server, chance)
             await asyncio.sleep(chance.choice([0, 0, 0.02, 0.3, 2]))
@@ -94,8 +97,8 @@ def _disturb(server, chance):
     )()
 
 
-async def _wait(engine, server, chance):
-    keys = chance.sample(KEYS, chance.randint(1, 3))
+async def _wait(engine, server, chance, among):
+    keys = chance.sample(among, chance.randint(1, 3))
     goal, stable_for = chance.choice([("ready", 0), ("ready", 0), ("ready", 1), ("create", 0)])
     options = make_options(rules=RULES, timeout=15, for_=goal, stable_for=stable_for, diagnose=False)
     targets = [Target(plural, name, namespace) for plural, namespace, name in keys]

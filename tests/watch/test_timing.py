@@ -73,6 +73,32 @@ async def test_a_timeout_is_not_blamed_on_an_object_whose_stream_went_silent():
 
 
 @on_virtual_time
+async def test_a_silent_stream_is_no_proof_of_stability():
+    server = ModelServer()
+    server.write(X, ready=True)
+    async with engine_on(server) as (engine, _):
+        wait = start_wait(engine, timeout=30, stable_for=5)
+        await asyncio.sleep(1)
+        server.watches[0].silent = True
+        server.write(X, ready=False)
+        assert (await wait).counts == {"InProgress": 1}
+
+
+@on_virtual_time
+async def test_a_ready_moment_in_the_replay_of_a_resumed_watch_does_not_pass():
+    server = unready_server()
+    async with engine_on(server) as (engine, events):
+        wait = start_wait(engine, timeout=30)
+        await asyncio.sleep(2)
+        server.send(TransportError("reset"))
+        server.lag = 0.1
+        for ready in (True, *[True] * 5, False):
+            server.write(X, ready=ready)
+        assert (await wait).outcome == "timeout"
+        assert "Current" in [event.status for event in events if event.type == "status"]
+
+
+@on_virtual_time
 async def test_retries_back_off_with_jitter_and_follow_the_servers_return_closely():
     server = unready_server()
     async with engine_on(server) as (engine, _):
