@@ -12,6 +12,9 @@ Json: TypeAlias = dict[str, Any]
 # Projection (keep these keys of it), or a list of one Projection (keep these keys of each item).
 Projection: TypeAlias = Mapping[str, "Literal[True] | Projection | list[Projection]"]
 
+Goal: TypeAlias = Literal["ready", "create", "delete"]
+# Group, kind, namespace and name.
+Identity: TypeAlias = tuple[str, str, str | None, str | None]
 Outcome: TypeAlias = Literal["ready", "failed", "timeout", "error", "interrupted"]
 
 
@@ -67,6 +70,15 @@ class ObjectRef(Struct, frozen=True, rename="camel", gc=False):
     def __str__(self) -> str:
         name = f"{self.namespace}/{self.name}" if self.namespace else self.name
         return self.kind if self.name is None else f"{self.kind} {name}"
+
+
+def identity(ref: ObjectRef) -> Identity:
+    return ref.api_version.rpartition("/")[0], ref.kind, ref.namespace, ref.name
+
+
+def is_guess(assumed: bool, rule: str) -> bool:
+    """What --strict refuses: an assumption that the user did not ask for."""
+    return assumed and rule not in ("assume-ready", "skip")
 
 
 class Result(Struct, frozen=True, gc=False):

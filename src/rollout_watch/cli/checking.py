@@ -7,13 +7,13 @@ from typing import Any
 from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending, write
 from rollout_watch.errors import InputError
 from rollout_watch.events import Event
-from rollout_watch.model import Json, ObjectRef, Outcome, Result, Status, Verdict
+from rollout_watch.model import Json, ObjectRef, Outcome, Result, Status, Verdict, identity, is_guess
 from rollout_watch.output import Renderer, choose_renderer
 from rollout_watch.rules import ASSUME_READY, Context, Rules
 from rollout_watch.rules.fields import integer, section, text
 from rollout_watch.targets import Document, read_objects
-from rollout_watch.tracker.bus import Bus, identity
-from rollout_watch.tracker.report import is_guess, make_report, result_of, summary_of
+from rollout_watch.tracker.bus import Bus
+from rollout_watch.tracker.report import make_report, result_of, summary_of
 
 
 def run_check(given: dict[str, Any]) -> int:
@@ -39,7 +39,9 @@ def _check(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
         # In a recorded watch, an object's last event is where it stands.
         subject = identity(ref) if document.watched else number
         bus.publish_status(ref, verdict, results[subject].status if subject in results else None)
-        is_ready = verdict.status is Status.CURRENT and not (given["strict"] and is_guess(verdict))
+        is_ready = verdict.status is Status.CURRENT and not (
+            given["strict"] and is_guess(verdict.assumed, verdict.rule)
+        )
         results[subject] = result_of(ref, verdict, 0.0 if is_ready else None)
     report = make_report(_outcome(list(results.values())), list(results.values()), elapsed=0.0, waited=False)
     events.append(summary_of(report, bus.next_seq()))

@@ -5,8 +5,7 @@ from collections.abc import Hashable
 
 from rollout_watch.daemon.survey import Survey
 from rollout_watch.events import Event, StatusEvent, StreamEvent
-from rollout_watch.model import Status
-from rollout_watch.tracker.bus import identity
+from rollout_watch.model import Status, identity
 
 
 class Ledger:

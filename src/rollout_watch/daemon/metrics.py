@@ -10,8 +10,7 @@ from rollout_watch.daemon.ledger import Ledger
 from rollout_watch.daemon.limits import Seats
 from rollout_watch.daemon.survey import Survey
 from rollout_watch.events import Event, RolloutEvent
-from rollout_watch.model import Status
-from rollout_watch.tracker.bus import identity
+from rollout_watch.model import Status, identity
 from rollout_watch.watch.pool import Pool
 
 _BUCKETS = (1, 2.5, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600)

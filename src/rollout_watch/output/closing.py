@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from rollout_watch.events import SummaryEvent
 from rollout_watch.model import Result, Status
-from rollout_watch.output.board import problem_of
 from rollout_watch.output.commands import further_command
+from rollout_watch.output.standings import problem_of
 from rollout_watch.output.text import Line, Style, indent
 from rollout_watch.output.wording import cause_lines, label, message_of, plural
 from rollout_watch.targets import format_duration

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from rollout_watch.model import Status
-from rollout_watch.output.board import Board, Key, Row, Standing
+from rollout_watch.model import Identity, Status
+from rollout_watch.output.standings import Row, Standing, Standings
 from rollout_watch.output.text import Line, Span, Style, cells, plain, printable
 from rollout_watch.output.wording import cause_text, label, lull_text, message_of, stream_text, tally
 from rollout_watch.targets import format_duration
@@ -21,8 +21,8 @@ _OF_PAST_PODS = ("Evicted", "Terminating")
 
 
 class Frame:
-    def __init__(self, board: Board, width: int, height: int, now: float) -> None:
-        self._board = board
+    def __init__(self, standings: Standings, width: int, height: int, now: float) -> None:
+        self._standings = standings
         self._width = width
         self._height = min(height, _MAX_HEIGHT)
         self._now = now
@@ -30,11 +30,11 @@ class Frame:
 
     def lines(self, started: float, stable_for: str | None) -> list[Line]:
         lines = [self._heading(started), *self._streams()]
-        if lull := lull_text(self._board, self._now, stable_for):
+        if lull := lull_text(self._standings, self._now, stable_for):
             lines.append([(f"  {lull}", Style.CYAN)])
         room = self._height - len(lines)
         # All of it if that fits; else what blocks, the finished being counted in the heading.
-        rows = self._board.rows() if len(self._board) <= room else []
+        rows = self._standings.rows() if len(self._standings) <= room else []
         body = self._in_full(rows)
         if not rows or len(body) > room:
             body = self._crowded(room)
@@ -42,21 +42,24 @@ class Frame:
 
     def finished_rows(self) -> list[Line]:
         """What stays on screen above the closing text, if it is short."""
-        if len(self._board) > _MAX_FINISHED_ROWS:
+        if len(self._standings) > _MAX_FINISHED_ROWS:
             return []
-        rows = [row for row in self._board.rows() if row.standing is Standing.DONE]
+        rows = [row for row in self._standings.rows() if row.standing is Standing.DONE]
         return [_fit(line, self._width) for line in self._in_full(rows)]
 
     def _heading(self, started: float) -> Line:
-        board, elapsed = self._board, self._now - started
+        standings, elapsed = self._standings, self._now - started
         line: Line = [(f"{_SPINNER[int(elapsed * 10) % len(_SPINNER)]} ", Style.CYAN)]
-        line.append((f"{tally(board)}  ", Style.BOLD))
-        if len(board) > 1 and self._bar_width:
-            line += [*_bar(board.counts[Standing.DONE], len(board), 2 * _BAR, Style.GREEN), *plain("  ")]
+        line.append((f"{tally(standings)}  ", Style.BOLD))
+        if len(standings) > 1 and self._bar_width:
+            line += [
+                *_bar(standings.counts[Standing.DONE], len(standings), 2 * _BAR, Style.GREEN),
+                *plain("  "),
+            ]
         return [*line, (format_duration(int(elapsed)), Style.DIM)]
 
     def _streams(self) -> list[Line]:
-        streams = self._board.stale_streams
+        streams = self._standings.stale_streams
         texts = [stream_text(event) for event in islice(streams.values(), _MAX_STREAMS)]
         if len(streams) > _MAX_STREAMS:
             texts[-1] = f"{len(streams) - _MAX_STREAMS + 1:,} more watches are out of sync"
@@ -68,8 +71,8 @@ class Frame:
 
     def _crowded(self, room: int) -> list[Line]:
         """What blocks, with as many examples of each problem as fit, and counts for the rest."""
-        groups = self._board.blocking_groups(max(0, room))
-        blocking = len(self._board) - self._board.counts[Standing.DONE]
+        groups = self._standings.blocking_groups(max(0, room))
+        blocking = len(self._standings) - self._standings.counts[Standing.DONE]
         for each in ([blocking] if blocking <= room else []) + list(range(_MAX_ROWS_ALIKE, 0, -1)):
             blocks = self._blocks(groups, each)
             if sum(map(len, blocks)) < room:
@@ -81,7 +84,7 @@ class Frame:
             lines.append([(f"  … {rest:,} more with other problems", Style.DIM)])
         return lines
 
-    def _blocks(self, groups: Sequence[dict[Key, Row]], each: int) -> list[list[Line]]:
+    def _blocks(self, groups: Sequence[dict[Identity, Row]], each: int) -> list[list[Line]]:
         samples = [sorted(islice(group.values(), each), key=lambda row: row.position) for group in groups]
         columns = self._columns([row for sample in samples for row in sample])
         blocks = []
@@ -97,7 +100,7 @@ class Frame:
         return blocks
 
     def _label(self, row: Row) -> str:
-        return printable(label(row.event.object, namespace=len(self._board.namespaces) > 1))
+        return printable(label(row.event.object, namespace=len(self._standings.namespaces) > 1))
 
     def _columns(self, rows: Sequence[Row]) -> tuple[int, int]:
         """The widths of the name and of the count beside the bar."""
@@ -108,7 +111,7 @@ class Frame:
 
     def _progress(self, row: Row) -> tuple[int, int] | None:
         progress = row.event.progress
-        if self._board.goal != "ready" or "desired" not in progress:
+        if self._standings.goal != "ready" or "desired" not in progress:
             return None
         desired = max(0, progress["desired"])
         # Available pods of the old revision are no progress.

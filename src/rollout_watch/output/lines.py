@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 
 from rollout_watch.events import Event, RolloutEvent, SkippedEvent, StatusEvent, StreamEvent
-from rollout_watch.output.board import Board, Goal, Standing, standing_of
+from rollout_watch.model import Goal
 from rollout_watch.output.closing import closing_lines
+from rollout_watch.output.standings import Standing, Standings, standing_of
 from rollout_watch.output.text import Line, Style, encode, indent, plain
 from rollout_watch.output.wording import (
     cause_lines,
@@ -47,7 +48,7 @@ class LineRenderer:
         self._stable_for = stable_for
         self._remind = remind
         self._clock = clock
-        self._board = Board(goal, strict, selecting)
+        self._standings = Standings(goal, strict, selecting)
         self._started = self._reminded = clock()
         self._finished = False
         # The `clear_since` that has been explained.
@@ -64,14 +65,14 @@ class LineRenderer:
         if not self._remind or self._finished:
             return b""
         lines: list[Line] = []
-        lull = lull_text(self._board, now, self._stable_for)
+        lull = lull_text(self._standings, now, self._stable_for)
         if now - self._reminded >= _REMINDER_SECONDS:
             self._reminded = now - (now - self._reminded) % _REMINDER_SECONDS
             lines = self._reminder(now, lull)
-        elif lull and self._explained != self._board.clear_since:
+        elif lull and self._explained != self._standings.clear_since:
             lines = self._stamp(now, plain(lull))
         if lull:
-            self._explained = self._board.clear_since
+            self._explained = self._standings.clear_since
         return encode(lines, color=self._color)
 
     def interject(self, line: str) -> bytes:
@@ -84,11 +85,11 @@ class LineRenderer:
         now = event.time.timestamp()
         if isinstance(event, StatusEvent):
             if self._remind:
-                self._board.update(event, now)
+                self._standings.update(event, now)
             # A wait shows logs once, at its end.
             return self._stamp(now, self._status(event), cause_lines(event.causes, logs=not self._remind))
         if isinstance(event, StreamEvent):
-            if not self._board.update_stream(event, now):
+            if not self._standings.update_stream(event, now):
                 return []
             style = Style.GREEN if event.state == "synced" else Style.YELLOW
             return self._stamp(now, [(stream_text(event), style)])
@@ -101,7 +102,7 @@ class LineRenderer:
 
     @property
     def _namespaces(self) -> bool:
-        return not self._remind or len(self._board.namespaces) > 1
+        return not self._remind or len(self._standings.namespaces) > 1
 
     def _stamp(self, moment: float, line: Line, beneath: Sequence[Line] = ()) -> list[Line]:
         stamp = time.strftime("%H:%M:%S " if self._remind else "%Y-%m-%d %H:%M:%S ", time.localtime(moment))
@@ -110,7 +111,7 @@ class LineRenderer:
     def _status(self, event: StatusEvent) -> Line:
         return [
             (label(event.object, namespace=self._namespaces), Style.PLAIN),
-            (f" {event.status}", standing_of(event, self._board.goal, self._strict).style),
+            (f" {event.status}", standing_of(event, self._standings.goal, self._strict).style),
             (f": {message_of(event)}", Style.PLAIN),
         ]
 
@@ -125,16 +126,14 @@ class LineRenderer:
         ]
 
     def _reminder(self, now: float, lull: str | None) -> list[Line]:
-        board = self._board
-        beneath = [stream_text(event) for event in islice(board.stale_streams.values(), _REMINDER_ROWS)]
-        groups = board.blocking_groups(_REMINDER_ROWS)
+        standings = self._standings
+        beneath = [stream_text(event) for event in islice(standings.stale_streams.values(), _REMINDER_ROWS)]
+        groups = standings.blocking_groups(_REMINDER_ROWS)
         rows = [row for group in groups for row in islice(group.values(), _REMINDER_ROWS // len(groups))]
         for event in (row.event for row in rows):
             why = cause_text(event.causes[0]) if event.causes else message_of(event)
             beneath.append(f"{label(event.object, namespace=self._namespaces)} {event.status}: {why}")
-        if rest := len(board) - board.counts[Standing.DONE] - len(rows):
+        if rest := len(standings) - standings.counts[Standing.DONE] - len(rows):
             beneath.append(f"and {rest:,} more")
-        heading = (
-            f"still waiting after {format_duration(self._reminded - self._started)}: {lull or tally(board)}"
-        )
+        heading = f"still waiting after {format_duration(self._reminded - self._started)}: {lull or tally(standings)}"
         return self._stamp(now, [(heading, Style.BOLD)], [plain(f"- {text}") for text in beneath])

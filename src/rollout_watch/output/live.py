@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Sequence
 
 from rollout_watch.events import Event, StatusEvent, StreamEvent, SummaryEvent
-from rollout_watch.output.board import Board, Goal
+from rollout_watch.model import Goal
 from rollout_watch.output.closing import closing_lines
 from rollout_watch.output.frame import Frame, width_of
+from rollout_watch.output.standings import Standings
 from rollout_watch.output.text import Line, encode, plain, wrap
 
 _ERASE_RIGHT = "\x1b[K"
@@ -43,7 +44,7 @@ class LiveRenderer:
         self._stable_for = stable_for
         self._clock = clock
         self._size = size
-        self._board = Board(goal, strict, selecting)
+        self._standings = Standings(goal, strict, selecting)
         self._started = clock()
         self._on_screen: list[Line] = []
         self._finished = False
@@ -52,17 +53,17 @@ class LiveRenderer:
         now = self._clock()
         for event in events:
             if isinstance(event, StatusEvent):
-                self._board.update(event, now)
+                self._standings.update(event, now)
             elif isinstance(event, StreamEvent):
-                self._board.update_stream(event, now)
+                self._standings.update_stream(event, now)
             elif isinstance(event, SummaryEvent):
                 return self._finish(event)
         return b""
 
     def tick(self) -> bytes:
         # Until the cluster has answered, a credential plugin may be asking something on this terminal.
-        board = self._board
-        answered = len(board) or board.stale_streams or (board.selecting and board.has_synced)
+        standings = self._standings
+        answered = len(standings) or standings.stale_streams or (standings.selecting and standings.has_synced)
         if self._finished or not (answered or self._on_screen):
             return b""
         return self._draw([], self._frame_lines())
@@ -81,12 +82,12 @@ class LiveRenderer:
     def _frame(self) -> Frame:
         columns, lines = self._size()
         # The last column and line stay free, so that nothing wraps and the frame never scrolls out of reach.
-        return Frame(self._board, max(1, columns - 1), max(1, lines - 1), self._clock())
+        return Frame(self._standings, max(1, columns - 1), max(1, lines - 1), self._clock())
 
     def _finish(self, summary: SummaryEvent) -> bytes:
         self._finished = True
         rows = self._frame().finished_rows()
-        closing = closing_lines(summary, self._kubectl_flags, namespaces=len(self._board.namespaces) > 1)
+        closing = closing_lines(summary, self._kubectl_flags, namespaces=len(self._standings.namespaces) > 1)
         closing = wrap(closing, self._size()[0] - 1)
         return self._draw([*rows, [], *closing] if rows and closing else rows + closing, [])
 

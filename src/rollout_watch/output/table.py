@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from rollout_watch.events import Event, StatusEvent, StreamEvent, SummaryEvent
-from rollout_watch.output.board import Board, Goal, Key, key_of, standing_of
+from rollout_watch.model import Goal, Identity, identity
 from rollout_watch.output.closing import closing_lines
+from rollout_watch.output.standings import Standings, standing_of
 from rollout_watch.output.text import Line, Style, encode, indent, plain, printable, wrap
 from rollout_watch.output.wording import cause_lines, label, message_of, stream_text
 
@@ -28,9 +29,9 @@ class TableRenderer:
         self._color = color
         self._strict = strict
         self._kubectl_flags = kubectl_flags
-        self._board = Board(goal, strict)
+        self._standings = Standings(goal, strict)
         self._rows: list[StatusEvent] = []
-        self._row_numbers: dict[Key, int] = {}
+        self._row_numbers: dict[Identity, int] = {}
 
     def feed(self, events: Sequence[Event]) -> bytes:
         lines: list[Line] = []
@@ -38,7 +39,7 @@ class TableRenderer:
             if isinstance(event, StatusEvent):
                 self._record(event)
             elif isinstance(event, StreamEvent):
-                self._board.update_stream(event, event.time.timestamp())
+                self._standings.update_stream(event, event.time.timestamp())
             elif isinstance(event, SummaryEvent):
                 lines += self._report(event)
         return encode(lines if self._width is None else wrap(lines, self._width), color=self._color)
@@ -53,7 +54,7 @@ class TableRenderer:
         return b""
 
     def _record(self, event: StatusEvent) -> None:
-        key = key_of(event.object)
+        key = identity(event.object)
         # Saved objects may share a name; only a change of one replaces its row.
         if event.previous is not None and key in self._row_numbers:
             self._rows[self._row_numbers[key]] = event
@@ -65,7 +66,9 @@ class TableRenderer:
         namespaces = len({row.object.namespace for row in self._rows} - {None}) > 1
         lines = self._table(namespaces)
         if summary.outcome != "error":
-            lines += [[(stream_text(event), Style.YELLOW)] for event in self._board.stale_streams.values()]
+            lines += [
+                [(stream_text(event), Style.YELLOW)] for event in self._standings.stale_streams.values()
+            ]
         closing = closing_lines(summary, self._kubectl_flags, namespaces=namespaces, causes=False)
         return [*lines, [], *closing] if lines and closing else lines + closing
 
@@ -76,7 +79,7 @@ class TableRenderer:
         width = min(max(map(len, names)), _MAX_NAME_COLUMN)
         lines: list[Line] = [[(f"{'NAME':{width}}  {'STATUS':11}  MESSAGE", Style.BOLD)]]
         for name, row in zip(names, self._rows, strict=True):
-            style = standing_of(row, self._board.goal, self._strict).style
+            style = standing_of(row, self._standings.goal, self._strict).style
             lines.append(
                 [*plain(f"{name:{width}}  "), (f"{row.status:11}", style), *plain(f"  {message_of(row)}")]
             )

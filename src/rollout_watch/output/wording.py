@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rollout_watch.events import StatusEvent, StreamEvent
 from rollout_watch.model import Cause, ObjectRef, Result
-from rollout_watch.output.board import Board, Standing
+from rollout_watch.output.standings import Standing, Standings
 from rollout_watch.output.text import Line, Style
 from rollout_watch.targets import format_duration
 
@@ -64,20 +64,20 @@ def stream_text(event: StreamEvent) -> str:
     return f"watch of {scope} {state}" + (f": {event.message}" if event.message else "")
 
 
-def lull_text(board: Board, now: float, stable_for: str | None) -> str | None:
+def lull_text(standings: Standings, now: float, stable_for: str | None) -> str | None:
     """Why a wait goes on although nothing blocks it."""
-    if board.clear_since is None or now - board.clear_since < (0 if stable_for else _LULL):
+    if standings.clear_since is None or now - standings.clear_since < (0 if stable_for else _LULL):
         return None
-    held = format_duration(int(now - board.clear_since))
+    held = format_duration(int(now - standings.clear_since))
     if stable_for:
-        return f"all {_GOAL_MET[board.goal]} for {held}; waiting for {stable_for} without a break"
+        return f"all {_GOAL_MET[standings.goal]} for {held}; waiting for {stable_for} without a break"
     # Another type may not have been listed yet.
     return f"nothing has blocked for {held}; still making sure"
 
 
-def tally(board: Board) -> str:
-    if not len(board):
-        return "nothing matches yet" if board.selecting and board.has_synced else "nothing seen yet"
-    text = f"{board.counts[Standing.DONE]:,} of {len(board):,} {_GOAL_MET[board.goal]}"
-    failed = board.counts[Standing.FAILED]
+def tally(standings: Standings) -> str:
+    if not len(standings):
+        return "nothing matches yet" if standings.selecting and standings.has_synced else "nothing seen yet"
+    text = f"{standings.counts[Standing.DONE]:,} of {len(standings):,} {_GOAL_MET[standings.goal]}"
+    failed = standings.counts[Standing.FAILED]
     return f"{text}, {failed:,} failed" if failed else text

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from rollout_watch.events import Event, RolloutEvent, SkippedEvent, StatusEvent, StreamEvent
-from rollout_watch.model import ObjectRef, Status, Verdict
+from rollout_watch.model import ObjectRef, Status, Verdict, identity
 from rollout_watch.watch.wakeup import Wakeup
 
 # A reader may be this many events behind before outdated ones are dropped.
@@ -116,10 +116,6 @@ class Mailbox:
             first = self._skipped if self._skipped.seq < first.seq else first
             count += self._skipped.count
         self._skipped = SkippedEvent(seq=first.seq, time=first.time, count=count)
-
-
-def identity(ref: ObjectRef) -> tuple[str, str, str | None, str | None]:
-    return ref.api_version.rpartition("/")[0], ref.kind, ref.namespace, ref.name
 
 
 def _is_deletion(event: StatusEvent) -> bool:

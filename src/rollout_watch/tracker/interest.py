@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from rollout_watch.model import Result, Status, Verdict
+from rollout_watch.model import Result, Status, Verdict, is_guess
 from rollout_watch.rules import Rule
 from rollout_watch.tracker.board import Record
 from rollout_watch.tracker.demand import Demand
 from rollout_watch.tracker.engine import Engine
 from rollout_watch.tracker.options import Options
-from rollout_watch.tracker.report import is_guess, result_of
+from rollout_watch.tracker.report import result_of
 from rollout_watch.tracker.revision import starts_rollout
 from rollout_watch.watch.scope import Key
 from rollout_watch.watch.snapshot import Snapshot
@@ -166,7 +166,9 @@ class Interest:
             return False
         if self._goal == "create":
             return True
-        return verdict.status is Status.CURRENT and not (self._strict and is_guess(verdict))
+        return verdict.status is Status.CURRENT and not (
+            self._strict and is_guess(verdict.assumed, verdict.rule)
+        )
 
     def _has_failed(self, record: Record) -> bool:
         return (
@@ -190,6 +192,6 @@ class Interest:
             )
             hint = "apply that manifest, or remove its metadata.generation"
             return Verdict(Status.IN_PROGRESS, "OldGeneration", message, verdict.rule, hint=hint)
-        if self._strict and self._goal == "ready" and is_guess(verdict):
+        if self._strict and self._goal == "ready" and is_guess(verdict.assumed, verdict.rule):
             return replace(verdict, hint="--strict accepts no assumption; give a rule, or use --assume-ready")
         return verdict

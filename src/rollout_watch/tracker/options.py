@@ -3,16 +3,16 @@
 import os
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
 
 from rollout_watch.errors import InputError
+from rollout_watch.model import Goal
 from rollout_watch.rules import Expression, Rules, parse_expression
 from rollout_watch.targets import check_namespace, parse_duration
 
 Duration: TypeAlias = float | str | timedelta
-Goal: TypeAlias = Literal["ready", "create", "delete"]
 RuleSource: TypeAlias = Rules | str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _GOALS: dict[str, Goal] = {"ready": "ready", "create": "create", "delete": "delete"}

@@ -10,13 +10,7 @@ from rollout_watch.model import ObjectRef, Outcome, Report, Result, Status, Verd
 from rollout_watch.targets import format_duration
 
 _SLOWEST = 3
-# The user asked for these assumptions, so --strict accepts them.
-_CHOSEN_ASSUMPTIONS = ("assume-ready", "skip")
 _GOAL_WORDS = {"ready": "ready", "create": "created", "delete": "deleted"}
-
-
-def is_guess(verdict: Verdict) -> bool:
-    return verdict.assumed and verdict.rule not in _CHOSEN_ASSUMPTIONS
 
 
 def result_of(ref: ObjectRef, verdict: Verdict, elapsed: float | None) -> Result:

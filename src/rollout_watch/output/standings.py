@@ -4,16 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count, islice
-from typing import Literal, TypeAlias
 
 from rollout_watch.events import StatusEvent, StreamEvent
-from rollout_watch.model import ObjectRef, Result, Status
+from rollout_watch.model import Goal, Identity, Result, Status, identity, is_guess
 from rollout_watch.output.text import Style
-
-Goal: TypeAlias = Literal["ready", "create", "delete"]
-Key: TypeAlias = tuple[str, str, str | None, str | None]
-
-_ASSUMED_ON_REQUEST = ("assume-ready", "skip")
 
 
 class Standing(IntEnum):
@@ -35,7 +29,7 @@ def standing_of(state: StatusEvent | Result, goal: Goal, strict: bool) -> Standi
         absent = status is Status.NOT_FOUND
         return Standing.DONE if absent == (goal == "delete") else Standing.WAITING
     if status is Status.CURRENT:
-        unproven = strict and state.assumed and state.rule not in _ASSUMED_ON_REQUEST
+        unproven = strict and is_guess(state.assumed, state.rule)
         return Standing.TROUBLED if unproven else Standing.DONE
     if status is Status.FAILED:
         return Standing.FAILED
@@ -45,10 +39,6 @@ def standing_of(state: StatusEvent | Result, goal: Goal, strict: bool) -> Standi
 def problem_of(state: StatusEvent | Result) -> str:
     """The word under which objects that are held up alike are folded."""
     return state.causes[0].reason if state.causes else state.reason or state.status
-
-
-def key_of(ref: ObjectRef) -> Key:
-    return ref.api_version.rpartition("/")[0], ref.kind, ref.namespace, ref.name
 
 
 @dataclass(slots=True, eq=False)
@@ -62,16 +52,16 @@ class Row:
     until: float | None = None
 
 
-class Board:
+class Standings:
     """`selecting` says that the targets are selections, which an object leaves when it is deleted."""
 
     def __init__(self, goal: Goal, strict: bool, selecting: bool = False) -> None:
         self.selecting = selecting
         self.goal = goal
         self._strict = strict
-        self._rows: dict[Key, Row] = {}
+        self._rows: dict[Identity, Row] = {}
         self._positions = count()
-        self._groups: list[dict[str, dict[Key, Row]]] = [{} for _ in Standing]
+        self._groups: list[dict[str, dict[Identity, Row]]] = [{} for _ in Standing]
         self.counts = [0 for _ in Standing]
         self.namespaces: set[str] = set()
         self.stale_streams: dict[tuple[str, str | None, str | None], StreamEvent] = {}
@@ -93,7 +83,7 @@ class Board:
             self.clear_since = now
 
     def _place(self, event: StatusEvent, now: float) -> None:
-        key = key_of(event.object)
+        key = identity(event.object)
         if self._has_left(event):
             self._remove(key)
             return
@@ -122,7 +112,7 @@ class Board:
             return False
         return self.selecting or event.reason == "NotSelected"
 
-    def _remove(self, key: Key) -> None:
+    def _remove(self, key: Identity) -> None:
         row = self._rows.pop(key, None)
         if row:
             groups = self._groups[row.standing]
@@ -143,9 +133,9 @@ class Board:
         self._time_clearness(now)
         return is_news
 
-    def blocking_groups(self, limit: int) -> list[dict[Key, Row]]:
+    def blocking_groups(self, limit: int) -> list[dict[Identity, Row]]:
         """The rows that block, grouped by problem, the worst first."""
-        groups: Iterator[dict[Key, Row]] = (
+        groups: Iterator[dict[Identity, Row]] = (
             group for by_problem in self._groups[: Standing.DONE] for group in by_problem.values()
         )
         return list(islice(groups, limit))
