@@ -63,9 +63,18 @@ def test_flux_entries_work_unchanged(load, head):
         "Other=True": "InProgress",
         "Synced=True": "Current",
         "Synced=False": "Failed",
+        "Synced=True@1": "InProgress",
+        "Synced=False@1": "InProgress",
+        "Synced=True@2 Other=True@1": "Current",
         "Synced=False Busy=True": "InProgress",
     }
     assert {given: evaluate(build(conditions=given), rules=rules).status for given in expected} == expected
+
+
+def test_a_flux_entry_without_a_kind_covers_its_group(load):
+    rules = load("- {apiVersion: example.com/v1, failed: '', current: status.a}")
+    assert evaluate(build(status={"a": False}), rules=rules).status == "InProgress"
+    assert evaluate(build("example.org/Widget"), rules=rules).rule == "conventions"
 
 
 def test_checks_that_hold_of_an_empty_list_decide_nothing(load):
@@ -92,6 +101,8 @@ def test_a_failure_check_that_cannot_be_evaluated_holds_success_back(load):
         (f"{HEAD}    kind: Other", 5, "given twice"),
         (f"{HEAD}    current:", 5, "needs a text value"),
         (f"{HEAD}    current: []", 5, "at least one"),
+        (f"{HEAD}    current: Ready", 5, "{condition: Ready}"),
+        ("- {group: example.com, current: exists}", 1, "needs `kind`"),
         (f"{HEAD}    current: status.a ==", 5, "bad CEL"),
         (f"{HEAD}    current:\n      equals: a", 6, "a check is"),
         (f"{HEAD}    current:\n      field: a[", 6, "cannot read the path"),

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from rollout_watch.model import Json
+from rollout_watch.model import Json, Verdict
 from rollout_watch.rules.checks import Answer
-from rollout_watch.rules.fields import one_line, section
-from rollout_watch.rules.verdicts import lagging
+from rollout_watch.rules.fields import entries, one_line, section, text
+from rollout_watch.rules.verdicts import lagging, lagging_condition
 
 _STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _VARIABLE = re.compile(r"(?<![\w.?])[A-Za-z_]\w*\b(?!\s*\()|(?<=[^.]\?)[A-Za-z_]\w*\b(?!\s*\()")
@@ -41,6 +41,7 @@ class CelCheck:
             raise ValueError("CEL needs an extra: pip install 'rollout-watch[cel]'") from None
         self._source = one_line(source)
         self._types = cel.Type
+        self._literals = {literal[1:-1] for literal in _STRING.findall(source)}
         # Any top-level field may be a variable. Declaring the names in use keeps the type checker on.
         self._variables = set(_VARIABLE.findall(_STRING.sub('""', source))) - _RESERVED
         self._environment = cel.NewEnv(
@@ -63,7 +64,7 @@ class CelCheck:
             raise ValueError("bad CEL: the expression must give true or false")
 
     def ask(self, obj: Json) -> Answer:
-        stale = lagging(obj, section(obj, "status")) if self._variables & {"status", "self"} else None
+        stale = self._stale(obj) if self._variables & {"status", "self"} else None
         scope = {**obj, "self": obj}
         result = self._program.eval(data={name: scope[name] for name in self._variables if name in scope})
         # An error comes back as a value, and a truthy one.
@@ -74,6 +75,14 @@ class CelCheck:
             )
         problem = _first_line(result.value()) if result.type() == self._types.ERROR else "not true or false"
         return Answer(None, f"{self._source} cannot be evaluated: {problem}", stale)
+
+    def _stale(self, obj: Json) -> Verdict | None:
+        """Whether the status, or a condition that the expression names, describes an older spec."""
+        status = section(obj, "status")
+        named = (each for each in entries(status, "conditions") if text(each, "type") in self._literals)
+        latest = {text(condition, "type"): condition for condition in named}
+        behind = (lagging_condition(obj, condition) for condition in latest.values())
+        return lagging(obj, status) or next(filter(None, behind), None)
 
 
 def _first_line(error: Any) -> str:

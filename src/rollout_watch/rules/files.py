@@ -82,10 +82,15 @@ class _Reader:
         entry = self._mapping(node, "a rule", ("apiVersion", "group", "kind", "description", *_STAGES))
         if ("group" in entry) == ("apiVersion" in entry):
             self.refuse(node, 'a rule needs either `group` ("" for core kinds) or `apiVersion`')
-        for key in ("kind", "current"):
+        if "apiVersion" in entry:
+            # In Flux's entries an empty text is an absent one, and no kind means every kind of the group.
+            optional = ("kind", "inProgress", "failed")
+            entry = {key: value for key, value in entry.items() if value.value != "" or key not in optional}
+        for key in ("current",) if "apiVersion" in entry else ("kind", "current"):
             if key not in entry:
                 self.refuse(node, f"a rule needs `{key}`")
-        name = f"{self._group(entry) or 'core'}/{self._text(entry['kind'], 'kind')}"
+        kind = self._text(entry["kind"], "kind") if "kind" in entry else "*"
+        name = f"{self._group(entry) or 'core'}/{kind}"
         if not _RULE_NAME.fullmatch(name):
             self.refuse(
                 node, "write the group in lower case without a version, and the kind as in a manifest"
@@ -121,7 +126,11 @@ class _Reader:
 
     def _check(self, node: yaml.Node, stage: str) -> Check:
         if isinstance(node, yaml.ScalarNode):
-            return CelCheck(self._text(node, stage), bad_news=stage != "current")
+            source = self._text(node, stage)
+            # As CEL, a lone word is a top-level field, and the wait for it would never end.
+            if re.fullmatch(r"[A-Z]\w*", source):
+                raise ValueError(f"for a condition, write {{condition: {source}}}; CEL has true and false")
+            return CelCheck(source, bad_news=stage != "current")
         check = self._mapping(node, stage, ("condition", "field", "equals"))
         if check.keys() == {"condition"}:
             return ConditionCheck(self._text(check["condition"], "condition"), bad_news=stage != "current")
