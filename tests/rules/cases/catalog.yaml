@@ -12,6 +12,7 @@ apps.kruise.io/CloneSet:
   - {is: Current HeldBack, spec: {replicas: 3, updateStrategy: {partition: 100%}}, status: *old}
   - {is: InProgress, says: 0 of 2 pods updated, spec: {replicas: 3}, status: {<<: *old, expectedUpdatedReplicas: 2}}
   - {is: InProgress, says: FailedScale=True, status: {observedGeneration: 2}, conditions: FailedScale=True}
+  - {is: Failed ProgressDeadlineExceeded, status: {observedGeneration: 2, replicas: 1}, conditions: Progressing=False/ProgressDeadlineExceeded}
 apps.kruise.io/DaemonSet:
   - {is: InProgress, says: 7 of 8 pods updated, spec: &quarter {updateStrategy: {rollingUpdate: {partition: 25%}}}, status: {observedGeneration: 2, desiredNumberScheduled: 10, updatedNumberScheduled: 7, numberAvailable: 10}}
   - {is: Current HeldBack, spec: *quarter, status: {observedGeneration: 2, desiredNumberScheduled: 10, updatedNumberScheduled: 8, numberAvailable: 10}}
@@ -22,6 +23,8 @@ apps.kruise.io/SidecarSet:
 apps.kruise.io/UnitedDeployment:
   - {is: Current HeldBack, spec: {replicas: 3, updateStrategy: {manualUpdate: {partitions: {a: 1, b: 1}}}}, status: &united {observedGeneration: 2, replicas: 3, readyReplicas: 3, updatedReplicas: 1, updatedReadyReplicas: 1}}
   - {is: InProgress Updating, spec: {replicas: 3}, status: *united}
+  - {is: InProgress Updating, spec: {replicas: 3, updateStrategy: {manualUpdate: {partitions: {a: 9}}}}, status: {<<: *united, subsetReplicas: {a: 1, b: 2}}}
+  - {is: Current, status: {<<: *united, updatedReplicas: 3, updatedReadyReplicas: 3, subsetReplicas: {a: 1, b: 2}}}
 apps.kruise.io/BroadcastJob:
   - {is: Current +final, status: {phase: completed, desired: 2, succeeded: 2}}
   - {is: Failed +final, status: {phase: completed, desired: 2, succeeded: 1, failed: 1}}
@@ -44,6 +47,7 @@ sql.cnrm.cloud.google.com/SQLInstance:
   - {is: InProgress DependencyNotReady, conditions: Ready=False/DependencyNotReady}
   - {is: Failed DependencyInvalid, conditions: Ready=False/DependencyInvalid}
   - {is: InProgress NotObserved, status: {observedGeneration: 1}, conditions: Ready=False/ManagementConflict}
+  - {is: InProgress CreateFailed +failing, conditions: Ready=False/CreateFailed}
 gateway.networking.k8s.io/Gateway:
   - {is: Current, conditions: Accepted=True@2 Programmed=True@2}
   - {is: InProgress, conditions: Accepted=True@2}
@@ -78,6 +82,10 @@ argoproj.io/Application:
   - {is: InProgress Degraded, status: {<<: *synced, health: {status: Degraded}}}
   - {is: InProgress OutOfSync, status: {<<: *synced, sync: {status: OutOfSync}}}
   - {is: InProgress SyncFailed +failing, status: {sync: {status: OutOfSync}, operationState: {phase: Failed}}}
+  - {is: InProgress NotObserved, spec: {source: {targetRevision: v1, helm: {valuesObject: {tag: b}}}}, status: *synced}
+  - {is: Current, spec: {source: {targetRevision: v1, directory: {recurse: false}}}, status: *synced}
+  - {is: InProgress SyncFailed +failing, status: {<<: *synced, operationState: {phase: Failed, syncResult: {resources: &hooks [{hookType: PostSync, hookPhase: Failed}]}}}}
+  - {is: Current, status: {<<: *synced, operationState: {phase: Failed, syncResult: {revision: older, resources: *hooks}}}}
 helm.toolkit.fluxcd.io/HelmRelease:
   - {is: Current, status: {observedGeneration: 2}, conditions: Ready=True@2 Released=True@1}
   - {is: InProgress NotObserved, status: {observedGeneration: -1}}
@@ -103,6 +111,7 @@ s3.aws.upbound.io/Bucket:
   - {is: Current, conditions: Ready=True Synced=True}
   - {is: InProgress, conditions: Ready=True Synced=False/ReconcileError}
   - {is: InProgress, status: {atProvider: {id: a}}}
+  - {is: InProgress Ongoing, conditions: Ready=True Synced=True AsyncOperation=False/Ongoing}
 aws.upbound.io/ProviderConfig:
   - {is: Current Exists}
 pkg.crossplane.io/Provider:
@@ -111,16 +120,22 @@ s3.services.k8s.aws/Bucket:
   - {is: Current, conditions: ACK.ResourceSynced=True}
   - {is: InProgress, conditions: ACK.ResourceSynced=True ACK.Recoverable=True}
   - {is: Failed, conditions: ACK.ResourceSynced=False ACK.Terminal=True}
+  - {is: InProgress, conditions: ACK.ResourceSynced=True Ready=False}
 serving.knative.dev/Service:
   - {is: InProgress, conditions: ConfigurationsReady=True}
   - {is: InProgress RevisionFailed +failing, conditions: Ready=False/RevisionFailed}
 cluster.x-k8s.io/Cluster:
   - {is: Current, status: {phase: Provisioned}, conditions: Available=True RollingOut=False Paused=False}
   - {is: InProgress, status: {phase: Provisioned}, conditions: Available=True RollingOut=True}
+  - {is: InProgress ControlPlaneUpgradePending, status: {phase: Provisioned}, conditions: Ready=True TopologyReconciled=False/ControlPlaneUpgradePending}
 infrastructure.cluster.x-k8s.io/AWSMachineTemplate:
   - {is: Current Exists}
 external-secrets.io/ExternalSecret:
   - {is: InProgress SecretSyncedError, conditions: Ready=False/SecretSyncedError}
+  - {is: Current, status: {syncedResourceVersion: 2-5f7d}, conditions: Ready=True}
+  - {is: InProgress NotObserved, spec: {refreshInterval: 10m0s}, status: &older {syncedResourceVersion: 1-5f7d}, conditions: Ready=True}
+  - {is: Current, spec: {refreshInterval: 0s}, status: *older, conditions: Ready=True}
+  - {is: Current, spec: {refreshPolicy: CreatedOnce}, status: *older, conditions: Ready=True}
 bitnami.com/SealedSecret:
   - {is: InProgress, status: {observedGeneration: 2}}
   - {is: Current, conditions: Synced=True}
@@ -135,6 +150,7 @@ operators.coreos.com/Subscription:
 monitoring.coreos.com/Prometheus:
   - {is: Current, conditions: Available=True Reconciled=True}
   - {is: InProgress, conditions: Available=Degraded Reconciled=True}
+  - {is: InProgress Updating, spec: {replicas: 2, shards: 2}, status: {replicas: 4, availableReplicas: 4, updatedReplicas: 2}, conditions: Available=True}
 monitoring.coreos.com/PrometheusRule:
   - {is: Current Exists}
 networking.istio.io/Gateway:
@@ -148,6 +164,10 @@ kafka.strimzi.io/Kafka:
 postgresql.cnpg.io/Cluster:
   - {is: Current, spec: {instances: 2}, status: {phase: Cluster in healthy state, readyInstances: 2}, conditions: Ready=True LastBackupSucceeded=False/LastBackupFailed}
   - {is: InProgress, says: 2 of 3, spec: {instances: 3}, status: {phase: Cluster in healthy state, readyInstances: 2}, conditions: Ready=True}
+  - {is: Current, spec: {instances: 1}, status: {phase: Cluster in healthy state, readyInstances: 1}}
+  - {is: InProgress ScalingDown, spec: {instances: 2}, status: {phase: Cluster in healthy state, instances: 3, readyInstances: 3}, conditions: Ready=True}
+  - {is: InProgress Hibernated, spec: {instances: 1}, status: {phase: Cluster in healthy state}, conditions: Ready=True cnpg.io/hibernation=True/Hibernated}
+  - {is: Failed, status: {phase: Cluster is unrecoverable and needs manual intervention}}
 elasticsearch.k8s.elastic.co/Elasticsearch:
   - {is: Current, spec: {nodeSets: [{count: 1}, {count: 2}]}, status: &green {health: green, phase: Ready, availableNodes: 3}}
   - {is: InProgress, says: 3 of 4, spec: {nodeSets: [{count: 4}]}, status: *green}
@@ -159,8 +179,46 @@ gloo.solo.io/Upstream:
 flink.apache.org/FlinkDeployment:
   - {is: Current Suspended, spec: {job: {state: suspended}}, status: &suspended {jobStatus: {state: SUSPENDED}, jobManagerDeploymentStatus: MISSING}}
   - {is: InProgress, spec: {job: {state: running}}, status: *suspended}
+  - {is: InProgress NotStable, status: {jobManagerDeploymentStatus: READY, lifecycleState: DEPLOYED}}
+  - {is: Current, status: {jobManagerDeploymentStatus: READY, lifecycleState: STABLE}}
 numaflow.numaproj.io/Pipeline:
   - {is: Current Suspended, spec: {lifecycle: {desiredPhase: Paused}}, status: {phase: Paused}}
 apps.openshift.io/DeploymentConfig:
   - {is: InProgress, conditions: Available=True Progressing=Unknown}
   - {is: Current, conditions: Available=True Progressing=True/NewReplicationControllerAvailable}
+argoproj.io/AnalysisRun:
+  - {is: Failed Inconclusive +final, status: {phase: Inconclusive}}
+rds.aws.crossplane.io/DBCluster:
+  - {is: InProgress Modifying, status: {atProvider: {status: modifying}}, conditions: Ready=True Synced=True}
+  - {is: Current, status: {atProvider: {status: backing-up}}, conditions: Ready=True Synced=True}
+apiextensions.crossplane.io/CompositeResourceDefinition:
+  - {is: Current, conditions: Established=True}
+  - {is: InProgress, conditions: Established=True Offered=False}
+cluster.x-k8s.io/MachineDeployment:
+  - {is: InProgress, says: 3 of 4, spec: {replicas: 3}, status: {phase: Running, replicas: 4, readyReplicas: 3, updatedReplicas: 3}, conditions: Ready=True}
+  - {is: InProgress, status: {phase: Running}, conditions: Available=True MachinesReady=False/NotReady}
+external-secrets.io/ClusterExternalSecret:
+  - {is: InProgress, conditions: Ready=True PartiallyReady=True}
+  - {is: Current, conditions: NotReady=True Ready=True}
+karpenter.sh/NodePool:
+  - {is: Current, conditions: Ready=True NodeRegistrationHealthy=Unknown}
+  - {is: InProgress, conditions: Ready=True NodeRegistrationHealthy=False}
+operators.coreos.com/ClusterServiceVersion:
+  - {is: InProgress InstallReady, status: {phase: InstallReady}}
+kafka.strimzi.io/KafkaConnector:
+  - {is: InProgress, says: FAILED, status: {connectorStatus: {tasks: [{state: FAILED}]}}, conditions: Ready=True}
+  - {is: Current, spec: {state: paused}, status: {connectorStatus: {connector: {state: PAUSED}}}, conditions: Ready=True}
+kibana.k8s.elastic.co/Kibana:
+  - {is: Current, spec: {version: 8.2.0}, status: {health: green, version: 8.2.0}}
+  - {is: InProgress Updating, spec: {version: 8.2.0}, status: {health: green, version: 8.1.0}}
+logstash.k8s.elastic.co/Logstash:
+  - {is: InProgress Updating, spec: {version: 8.2.0}, status: {expectedNodes: 1, availableNodes: 1, version: 8.1.0}}
+snapshot.storage.k8s.io/VolumeSnapshot:
+  - {is: InProgress, status: {boundVolumeSnapshotContentName: a}}
+  - {is: InProgress, says: no space, status: {readyToUse: false, error: {message: no space}}}
+  - {is: Current, status: {readyToUse: true}}
+work.karmada.io/ResourceBinding:
+  - {is: Current, status: {aggregatedStatus: [{applied: true, health: Healthy}]}, conditions: FullyApplied=True}
+  - {is: Current +assumed, status: {aggregatedStatus: [{applied: true, health: Unknown}]}, conditions: FullyApplied=True}
+  - {is: InProgress Unhealthy, status: {aggregatedStatus: [{applied: true, health: Unhealthy}]}, conditions: FullyApplied=True}
+  - {is: InProgress NotApplied, status: {aggregatedStatus: [{clusterName: a}]}, conditions: FullyApplied=True}

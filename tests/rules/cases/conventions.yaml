@@ -18,6 +18,7 @@ example.com/Generations:
   - {is: Current, status: {observedGeneration: 5f7d9c}, conditions: Ready=True}
   - {is: Current, status: {observedGeneration: 0}, conditions: Ready=True}
   - {is: Current, conditions: Ready=True@2 Released=True@1}
+  - {is: InProgress NotObserved, status: {lastGeneration: 1}}
 example.com/Conditions:
   - {is: Current Ready, says: Ready=True, conditions: Ready=True Degraded=False Progressing=False}
   - {is: Current, conditions: Available=True Progressing=True/NewReplicaSetAvailable}
@@ -50,6 +51,14 @@ example.com/Conditions:
   - is: InProgress
     says: "at TIME: RequestID: ID"
     status: {conditions: [{type: Ready, status: "False", message: "at 2025-01-01T10:00:00Z: RequestID: 4f1c2d3e-77"}]}
+  - {is: InProgress JobFailed, conditions: Complete=True/JobFailed}
+  - {is: InProgress, conditions: Ready=True Updated=False/PendingUpdate}
+  - {is: Current, conditions: Ready=True Updated=False/NoChanges}
+  - {is: InProgress, conditions: Ready=True RestartRequired=True}
+  - {is: InProgress Paused, conditions: Available=True Progressing=False/Paused}
+  - {is: Current, status: {state: ready}, conditions: initializing=True ready=True}
+  - {is: InProgress, status: {state: ready}, conditions: ready=True initializing=True}
+  - {is: InProgress, status: {phase: Ready}, conditions: Progressing=True Ready=True}
 example.com/Words:
   - {is: Current Running, says: status.phase is Running, status: {phase: Running}}
   - {is: Current, status: {state: UP_TO_DATE}}
@@ -71,6 +80,12 @@ example.com/Words:
   - {is: InProgress Paused, spec: {suspend: true}, status: {observedGeneration: 1}, conditions: Ready=True}
   - {is: Current, spec: {suspend: true}, conditions: Ready=True}
   - {is: Failed, status: {phase: Failed}}
+  - {is: InProgress, status: {phase: Initial}}
+  - {is: InProgress, status: {phase: Disabled}}
+  - {is: InProgress, status: {state: SUCCEEDING}}
+  - {is: InProgress, status: {state: attached, robustness: degraded}}
+  - {is: InProgress, status: {operatorProgress: Updating}, conditions: Ready=True}
+  - {is: Current, status: {phase: Succeeded, progress: 100.0%}}
 example.com/Flags:
   - {is: Current, status: {ready: true}}
   - {is: Current, status: {readyToUse: "True", error: "", lastError: gone now}}
@@ -80,6 +95,10 @@ example.com/Flags:
   - {is: InProgress Error, says: a; b, status: {ready: true, errors: [a, {message: b}]}}
   - {is: InProgress Error, status: {failureMessage: out of quota}}
   - {is: InProgress, status: {message: cannot reach the server}}
+  - {is: InProgress, status: {phase: ready, isRollingUpdate: true}}
+  - {is: InProgress, status: {ready: true, upgrading: true}}
+  - {is: InProgress Paused, status: {hibernated: true}, conditions: Available=True}
+  - {is: InProgress, status: {NoMatchingInstances: true}}
 example.com/Counters:
   - {is: Current, spec: {replicas: 2}, status: {replicas: 2, readyReplicas: 2}}
   - {is: Current, status: {ready: 3/3}}
@@ -91,6 +110,7 @@ example.com/Counters:
   - {is: InProgress, status: {expectedMachines: 3, currentHealthy: 1}}
   - {is: InProgress, status: {phase: Running, unavailableReplicas: 1}}
   - {is: InProgress, status: {ready: 1/3}}
+  - {is: InProgress, says: 0 of 2, spec: {replicas: 2}, status: {scale: {statusReplicas: 0/0}}}
 example.com/Parts:
   - {is: Current, status: {applicationState: {state: RUNNING}}}
   - {is: Current, status: {atProvider: {status: stopped}}, conditions: Ready=True}
@@ -99,8 +119,13 @@ example.com/Parts:
   - {is: InProgress, status: {ingress: [{conditions: [{type: Admitted, status: "False"}]}]}}
   - {is: InProgress, status: {lastOperation: {state: Processing}}}
   - {is: Current, status: {phase: Running, phaseTransitionTimestamps: [{phase: Pending}]}}
+  - {is: InProgress, status: {store: {phase: Upgrade}}, conditions: Ready=True}
+  - {is: InProgress, status: {instances: [{replicas: 2, updatedReplicas: 2}]}, conditions: RepoReady=True}
+  - {is: InProgress, status: {connectionState: {lastObservedState: CONNECTING}}}
+  - {is: InProgress, status: {lastUpdate: {state: failed}}}
 example.com/TrainingJob:
   - {is: InProgress Running, status: {phase: Running}}
   - {is: InProgress, conditions: Created=True Running=True}
   - {is: Current Succeeded +final, conditions: Created=True Running=False Succeeded=True}
   - {is: Failed +final, status: {phase: Failed}}
+  - {is: InProgress Running, status: {state: {phase: Running}}}

@@ -82,12 +82,13 @@ def _application(obj: Json, context: Context) -> Verdict:
     # An Application has no observedGeneration, but it records which source it compared.
     for key in ("source", "sources"):
         compared = dig(status, f"sync.comparedTo.{key}")
-        if compared and _revisions(compared) != _revisions(dig(obj, f"spec.{key}") or compared):
+        wanted = dig(obj, f"spec.{key}") or compared
+        if compared and (_revisions(compared) != _revisions(wanted) or not _covers(compared, wanted)):
             return waiting("NotObserved", "the controller has not compared the new source yet")
     for condition in entries(status, "conditions"):
         if text(condition, "type").endswith("Error"):
             return waiting(as_reason(condition["type"], "Error"), describe({**condition, "status": "True"}))
-    if sync != "Synced" and operation.get("phase") in ("Failed", "Error"):
+    if operation.get("phase") in ("Failed", "Error") and (sync != "Synced" or _hook_failed(status)):
         why = steady(text(operation, "message"))
         return waiting("SyncFailed", f"the last sync failed: {why}", failing=True)
     if sync != "Synced":
@@ -95,6 +96,25 @@ def _application(obj: Json, context: Context) -> Verdict:
     if health == "Healthy":
         return current(health, message)
     return waiting("Paused" if health == "Suspended" else as_reason(health, "NotReady"), message)
+
+
+def _hook_failed(status: Json) -> bool:
+    """A failed PostSync hook leaves the Application Synced and Healthy."""
+    result, sync = section(section(status, "operationState"), "syncResult"), section(status, "sync")
+    return all(result.get(key) == sync.get(key) for key in ("revision", "revisions")) and any(
+        resource.get("hookType") and resource.get("hookPhase") in ("Failed", "Error")
+        for resource in entries(result, "resources")
+    )
+
+
+def _covers(copy: object, original: object) -> bool:
+    """Whether the controller's copy, which leaves out empty values, has all that the original sets."""
+    if isinstance(original, dict):
+        copied = copy if isinstance(copy, dict) else {}
+        return all(_covers(copied.get(key), value) for key, value in original.items())
+    if isinstance(original, list) and isinstance(copy, list):
+        return len(copy) == len(original) and all(map(_covers, copy, original))
+    return copy == original or not (copy or original)
 
 
 def _revisions(sources: object) -> list[tuple[str, ...]]:

@@ -32,6 +32,8 @@ class Entry:
     # Conditions that must be present and True, and those that must not be True.
     needs: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
+    # Conditions that may be absent or Unknown, but not False.
+    unless_false: tuple[str, ...] = ()
     # A path under status, and its values that mean ready.
     field: str | None = None
     ready: tuple[str, ...] = ()
@@ -68,6 +70,7 @@ class Entry:
         value = dig(status, self.field) if self.field else None
         shown = "not set" if value in (None, "") else scalar(value)
         why = text(status, "message") or text(status, "phaseReason") or text(status, "reason")
+        why = why or text(section(status, "error"), "message")
         message = steady(f"status.{self.field} is {shown}" + (f": {why}" if why else ""))
         if self.field and shown in self.fatal:
             yield failed(as_reason(shown, "Failed"), message)
@@ -76,6 +79,9 @@ class Entry:
             if found and bool(truth(found)) != (name in self.needs):
                 reason = "Paused" if "Paused" in name else as_reason(text(found, "reason"), "NotReady")
                 yield lagging_condition(obj, found) or waiting(reason, describe(found))
+        for name in self.unless_false:
+            if (found := find_condition(status, name)) and truth(found) is False:
+                yield waiting(as_reason(text(found, "reason"), "NotReady"), describe(found))
         if self.field and shown not in self.ready:
             yield waiting(as_reason(value, "NotReady") if isinstance(value, str) else "NotReady", message)
         for name in self.needs:
@@ -101,6 +107,7 @@ class Entry:
         if self.field:
             parts.append(f"status.{self.field} is {' or '.join(self.ready)}")
         parts += [f"not {name}" for name in self.unless]
+        parts += [f"not {name}=False" for name in self.unless_false]
         return ", ".join([*parts, "no bad news"] if self.conventions else parts)
 
 

@@ -8,7 +8,18 @@ from msgspec.structs import replace
 
 from rollout_watch.model import Cause, Json, Status, Verdict
 from rollout_watch.rules.catalog.entry import rules_for
-from rollout_watch.rules.fields import Malformed, count, describe, dig, entries, integer, section, text, truth
+from rollout_watch.rules.fields import (
+    Malformed,
+    count,
+    describe,
+    dig,
+    entries,
+    find_condition,
+    integer,
+    section,
+    text,
+    truth,
+)
 from rollout_watch.rules.rule import Context, Rule
 from rollout_watch.rules.verdicts import as_reason, current, failed, no_status, paused, waiting
 from rollout_watch.rules.workloads import daemon_rollout, rollout, unseen
@@ -74,8 +85,14 @@ def _clone_set(spec: Json, status: Json) -> Verdict:
 
 def _united_deployment(spec: Json, status: Json) -> Verdict:
     partitions = section(section(section(spec, "updateStrategy"), "manualUpdate"), "partitions")
-    held = min(sum(count(partitions, subset) for subset in partitions), count(spec, "replicas", 1))
-    return _replicas(spec, status, held, "the subsets' partitions")
+    sizes = section(status, "subsetReplicas")
+    # Without spec.replicas, the subsets' own sizes add up to it.
+    desired = count(spec, "replicas", sum(count(sizes, subset) for subset in sizes) if sizes else 1)
+    # A partition holds back no more pods than its subset has.
+    held = sum(
+        min(count(partitions, name), count(sizes, name, 0 if sizes else desired)) for name in partitions
+    )
+    return _replicas({**spec, "replicas": desired}, status, min(held, desired), "the subsets' partitions")
 
 
 def _daemon_set(spec: Json, status: Json) -> Verdict:
@@ -113,6 +130,9 @@ def _workload(kind: str, judge: Callable[[Json, Json], Verdict], description: st
         if verdict.reason == "Updating" and _setting(spec, "paused") is True:
             field = "`paused` in spec.updateStrategy"
             verdict = paused(f"paused with {verdict.message}", field, progress=verdict.progress)
+        elif (find_condition(status, "Progressing") or {}).get("reason") == "ProgressDeadlineExceeded":
+            message = f"the progress deadline passed: {verdict.message}"
+            verdict = failed("ProgressDeadlineExceeded", message, progress=verdict.progress)
         causes = tuple(
             Cause(as_reason(text(condition, "type"), "Failed"), describe(condition), 1)
             for condition in entries(status, "conditions")

@@ -12,7 +12,7 @@ ENTRIES = (
     ),
     Entry(
         "argoproj.io", "AnalysisRun Experiment",
-        field="phase", ready=("Successful",), fatal=("Failed", "Error"), runs_once=True,
+        field="phase", ready=("Successful",), fatal=("Failed", "Error", "Inconclusive"), runs_once=True,
     ),
     Entry(
         "argoproj.io", "ApplicationSet",
@@ -25,6 +25,7 @@ ENTRIES = (
     Entry(
         "*.services.k8s.aws", "*",
         needs=("ACK.ResourceSynced",), unless=("ACK.Recoverable",), fatal=("ACK.Terminal",),
+        unless_false=("Ready", "ACK.ReferencesResolved"),
     ),
     # cert-manager
     Entry("cert-manager.io", "Certificate", needs=_READY, unless=("Issuing",), retried=("Failed",)),
@@ -42,30 +43,31 @@ ENTRIES = (
         "postgresql.cnpg.io", "Backup",
         field="phase", ready=("completed",), fatal=("failed",), runs_once=True,
     ),
-    # Cluster API
+    # Cluster API. Provisioned speaks only of the infrastructure, and Ready stays True through an upgrade.
     Entry(
         "cluster.x-k8s.io", "Cluster",
         field="phase", ready=("Provisioned",), fatal=("Failed",), conventions=True,
+        unless_false=("ControlPlaneInitialized", "ControlPlaneReady", "TopologyReconciled"),
     ),
     Entry(
         "cluster.x-k8s.io", "Machine MachineDeployment MachinePool",
         field="phase", ready=("Running",), fatal=("Failed",), conventions=True,
+        unless_false=("MachinesReady", "MachinesUpToDate", "NodeHealthy"),
     ),
     # Config Connector
     Entry(
         "*.cnrm.cloud.google.com", "*",
-        needs=_READY, fatal=("DependencyInvalid", "ManagementConflict"), retried=("UpdateFailed",),
+        needs=_READY, fatal=("DependencyInvalid", "ManagementConflict"),
+        retried=("CreateFailed", "UpdateFailed"),
     ),
     # Crossplane
     Entry("pkg.crossplane.io", "Configuration Function Provider", needs=("Installed", "Healthy")),
-    Entry("apiextensions.crossplane.io", "CompositeResourceDefinition", needs=("Established",)),
-    Entry("*.*.crossplane.io", "*", needs=_READY, conventions=True),
-    Entry("*.upbound.io", "*", needs=_READY, conventions=True),
-    # Elastic Cloud on Kubernetes
-    Entry("agent.k8s.elastic.co", "Agent", field="health", ready=("green",), conventions=True),
-    Entry("apm.k8s.elastic.co", "ApmServer", field="health", ready=("green",), conventions=True),
-    Entry("beat.k8s.elastic.co", "Beat", field="health", ready=("green",), conventions=True),
-    Entry("kibana.k8s.elastic.co", "Kibana", field="health", ready=("green",), conventions=True),
+    Entry(
+        "apiextensions.crossplane.io", "CompositeResourceDefinition",
+        needs=("Established",), unless_false=("Offered",),
+    ),
+    Entry("*.*.crossplane.io", "*", needs=_READY, unless_false=("AsyncOperation",), conventions=True),
+    Entry("*.upbound.io", "*", needs=_READY, unless_false=("AsyncOperation",), conventions=True),
     # External Secrets, Sealed Secrets
     Entry("external-secrets.io", "*", needs=_READY),
     Entry("bitnami.com", "SealedSecret", needs=("Synced",)),
@@ -77,7 +79,8 @@ ENTRIES = (
     Entry("gateway.networking.k8s.io", "GatewayClass", needs=("Accepted",)),
     Entry("gateway.networking.k8s.io", "Gateway", needs=("Accepted", "Programmed"), conventions=True),
     # Karpenter
-    Entry("karpenter.sh", "NodeClaim NodePool", needs=_READY),
+    Entry("karpenter.sh", "NodeClaim", needs=_READY),
+    Entry("karpenter.sh", "NodePool", needs=_READY, unless_false=("NodeRegistrationHealthy",)),
     Entry("karpenter.k8s.aws", "EC2NodeClass", needs=_READY),
     # KEDA. Active=False only means that there is no work.
     Entry("keda.sh", "ScaledJob ScaledObject", needs=_READY, unless=("Fallback",)),
@@ -88,6 +91,7 @@ ENTRIES = (
     ),
     # Operator Lifecycle Manager
     Entry("operators.coreos.com", "Subscription", field="state", ready=("AtLatestKnown",), conventions=True),
+    Entry("operators.coreos.com", "ClusterServiceVersion", field="phase", ready=("Succeeded",)),
     # Prometheus Operator
     Entry(
         "monitoring.coreos.com", "Alertmanager Prometheus PrometheusAgent ThanosRuler",
@@ -96,8 +100,17 @@ ENTRIES = (
     # Strimzi
     Entry(
         "kafka.strimzi.io",
-        "Kafka KafkaBridge KafkaConnect KafkaConnector KafkaMirrorMaker2 KafkaTopic KafkaUser",
+        "Kafka KafkaBridge KafkaConnect KafkaTopic KafkaUser",
         needs=_READY, unless=("NotReady", "ReconciliationPaused"),
+    ),
+    Entry(
+        "kafka.strimzi.io", "KafkaConnector KafkaMirrorMaker2",
+        needs=_READY, unless=("NotReady", "ReconciliationPaused"), conventions=True,
+    ),
+    # Volume snapshots
+    Entry(
+        "snapshot.storage.k8s.io", "VolumeSnapshot VolumeSnapshotContent",
+        field="readyToUse", ready=("true",),
     ),
 )  # fmt: skip
 

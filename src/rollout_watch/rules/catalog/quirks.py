@@ -1,22 +1,32 @@
 """Kinds that need a few lines beyond an entry or the conventions."""
 
-from msgspec.structs import replace
-
 from rollout_watch.model import Json, Status, Verdict
 from rollout_watch.rules.catalog.entry import Entry, rules_for
 from rollout_watch.rules.catalog.operators import SILENT_WHEN_WELL
 from rollout_watch.rules.conventions import by_convention, is_blank, unobserved
 from rollout_watch.rules.conventions.values import error_text
-from rollout_watch.rules.fields import count, describe, dig, entries, find_condition, section, steady, text
+from rollout_watch.rules.fields import (
+    count,
+    describe,
+    dig,
+    entries,
+    find_condition,
+    integer,
+    section,
+    steady,
+    text,
+)
 from rollout_watch.rules.rule import Context, exists
-from rollout_watch.rules.verdicts import as_reason, current, failed, no_status, waiting
+from rollout_watch.rules.verdicts import as_reason, assumed, current, no_status, not_observed, waiting
 
 _FLUX_SOURCE = Entry("source.toolkit.fluxcd.io", "HelmRepository", needs=("Ready",), unless=("Reconciling",))
-_POSTGRES = Entry(
-    "postgresql.cnpg.io", "Cluster", needs=("Ready",), field="phase", ready=("Cluster in healthy state",)
-)
-_ELASTICSEARCH = Entry(
-    "elasticsearch.k8s.elastic.co", "Elasticsearch", field="health", ready=("green",), conventions=True
+_EXTERNAL_SECRET = Entry("external-secrets.io", "ExternalSecret", needs=("Ready",))
+# The binding of a dependency follows its owner, and is never Scheduled itself.
+_BINDING = Entry(
+    "work.karmada.io",
+    "ClusterResourceBinding ResourceBinding",
+    needs=("FullyApplied",),
+    unless_false=("Scheduled",),
 )
 _GLOO_STATES = {0: "Pending", 1: "Accepted", 2: "Rejected", 3: "Warning"}
 
@@ -47,26 +57,41 @@ def _helm_repository(obj: Json, context: Context) -> Verdict:
     return _FLUX_SOURCE.decide(obj, context)
 
 
-def _with_enough(verdict: Verdict, available: int, desired: int, noun: str) -> Verdict:
-    progress = {"desired": desired, "available": available}
-    if verdict.status is Status.CURRENT and available < desired:
-        return waiting("Unavailable", f"{available} of {desired} {noun} ready", progress=progress)
-    return replace(verdict, progress=progress)
+def _external_secret(obj: Json, context: Context) -> Verdict:
+    verdict = _EXTERNAL_SECRET.decide(obj, context)
+    spec = section(obj, "spec")
+    interval = text(spec, "refreshInterval")
+    fetched_once = spec.get("refreshPolicy") == "CreatedOnce" or (interval and not interval.strip("0hms"))
+    if verdict.status is not Status.CURRENT or fetched_once or dig(spec, "target.immutable"):
+        return verdict
+    # It has no observedGeneration, but this field is GENERATION-HASH.
+    synced = integer(text(section(obj, "status"), "syncedResourceVersion").partition("-")[0])
+    generation = count(section(obj, "metadata"), "generation")
+    return not_observed(generation, synced) if synced and synced < generation else verdict
 
 
-def _postgres(obj: Json, context: Context) -> Verdict:
-    ready, desired = count(section(obj, "status"), "readyInstances"), count(section(obj, "spec"), "instances")
-    return _with_enough(_POSTGRES.decide(obj, context), ready, desired, "instances")
+def _cluster_external_secret(obj: Json, context: Context) -> Verdict:
+    # Older releases keep Ready, PartiallyReady and NotReady all True, with the present one last.
+    conditions = entries(section(obj, "status"), "conditions")
+    if conditions and conditions[-1].get("type") != "Ready":
+        return waiting("NotReady", describe(conditions[-1]))
+    return _EXTERNAL_SECRET.decide(obj, context)
 
 
-def _elasticsearch(obj: Json, context: Context) -> Verdict:
-    status = section(obj, "status")
-    if status.get("phase") == "Invalid":
-        return unobserved(obj) or failed("Invalid", "status.phase is Invalid")
-    desired = sum(count(nodes, "count") for nodes in entries(section(obj, "spec"), "nodeSets"))
-    return _with_enough(
-        _ELASTICSEARCH.decide(obj, context), count(status, "availableNodes"), desired, "nodes"
-    )
+def _binding(obj: Json, context: Context) -> Verdict:
+    verdict = _BINDING.decide(obj, context)
+    if verdict.status is not Status.CURRENT:
+        return verdict
+    for member in entries(section(obj, "status"), "aggregatedStatus"):
+        name, health = text(member, "clusterName"), text(member, "health")
+        if member.get("applied") is not True:
+            return waiting("NotApplied", f"not applied in cluster {name}")
+        if health == "Unhealthy":
+            return waiting(health, f"unhealthy in cluster {name}")
+        if health != "Healthy":
+            # Karmada says Unknown for good of a kind that it has no health check for.
+            verdict = assumed("Applied", f"applied, but its health in cluster {name} is not known")
+    return verdict
 
 
 def _gloo(obj: Json, context: Context) -> Verdict:
@@ -92,7 +117,14 @@ def _flink(obj: Json, context: Context) -> Verdict:
         "FINISHED",
     ):
         return unobserved(obj) or current("Suspended", "its job is suspended, as the spec asks")
-    return by_convention(obj, context)
+    verdict = by_convention(obj, context)
+    # DEPLOYED is only submitted: it may yet be rolled back.
+    if verdict.status is Status.CURRENT and (state := status.get("lifecycleState")) in (
+        "CREATED",
+        "DEPLOYED",
+    ):
+        return waiting("NotStable", f"status.lifecycleState is {state}, not yet STABLE")
+    return verdict
 
 
 def _numaflow(obj: Json, context: Context) -> Verdict:
@@ -129,13 +161,18 @@ RULES = (
         "Ready=True; an OCI repository only has to exist",
         "spec.type",
     ),
-    *rules_for(_POSTGRES.group, _POSTGRES.kinds, _postgres, "it is healthy, with every instance ready"),
     *rules_for(
-        _ELASTICSEARCH.group,
-        _ELASTICSEARCH.kinds,
-        _elasticsearch,
-        "its health is green, with every node available and no change under way",
-        "spec.nodeSets",
+        _EXTERNAL_SECRET.group,
+        _EXTERNAL_SECRET.kinds,
+        _external_secret,
+        "Ready=True, and this generation is synced",
+        "spec.refreshInterval",
+        "spec.refreshPolicy",
+        "spec.target.immutable",
+    ),
+    *rules_for(_EXTERNAL_SECRET.group, "ClusterExternalSecret", _cluster_external_secret, "Ready=True"),
+    *rules_for(
+        _BINDING.group, _BINDING.kinds, _binding, "it is applied in every cluster, and unhealthy in none"
     ),
     *rules_for("gloo.solo.io", "*", _gloo, "its state is Accepted"),
     *rules_for("gateway.solo.io", "*", _gloo, "its state is Accepted"),

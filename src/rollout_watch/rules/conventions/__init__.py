@@ -11,14 +11,16 @@ from rollout_watch.projection import keys
 from rollout_watch.rules.conventions.conditions import holds_conditions, read_conditions
 from rollout_watch.rules.conventions.counters import SPEC_COUNTERS, read_counters
 from rollout_watch.rules.conventions.findings import Finding, Weight, heaviest
-from rollout_watch.rules.conventions.values import STATE_NOUNS, is_aside, read_values
+from rollout_watch.rules.conventions.values import STATE_NOUNS, is_aside, read_mirror, read_values
 from rollout_watch.rules.conventions.words import tokens
 from rollout_watch.rules.fields import entries, section, text
 from rollout_watch.rules.rule import Context, Rule
 from rollout_watch.rules.verdicts import assumed, lagging, no_status, paused, waiting
 
 _PAUSE_FIELDS = ("paused", "suspend", "suspended")
-_GENERATION = re.compile(r"(last)?(observed|reconciled|processed|evaluated|synced|applied)_?generation", re.I)
+_GENERATION = re.compile(
+    r"(last|(last)?(observed|reconciled|processed|evaluated|synced|applied))_?generation", re.I
+)
 _RUNS_ONCE = re.compile(
     r"(?!Cron|Sched|.*(?:Cron|Session)Job)\w*(Job|Run|Workflow|Backup|Restore|Build|Task|Experiment|Migration)"
 )
@@ -87,20 +89,22 @@ def findings(obj: Json, status: Json, runs_once: bool = False) -> list[Finding]:
         values = [_retried(found) for found in values]
     counters = read_counters(status, section(obj, "spec"), "status")
     own = [*conditions, *values, *counters]
-    parts = list(_read_parts(obj, status, "status", 1))
+    parts = list(_read_parts(obj, status, "status", 1, runs_once))
     # A part's good news counts only when the whole says nothing about itself.
     if any(found.weight > Weight.SIGN for found in own):
         parts = [found for found in parts if found.weight > Weight.PROOF]
     return own + parts
 
 
-def _read_parts(obj: Json, holder: Json, path: str, depth: int) -> Iterator[Finding]:
+def _read_parts(obj: Json, holder: Json, path: str, depth: int, runs_once: bool = False) -> Iterator[Finding]:
     """The news of components, members and targets. A part's failure is not final for the whole."""
     for key, value in holder.items():
-        if not isinstance(value, dict | list) or key in _MIRRORS or is_aside(key):
+        if not isinstance(value, dict | list) or is_aside(key) or holds_conditions(key, value):
             continue
-        if holds_conditions(key, value):
+        if key in _MIRRORS:
+            yield from read_mirror(section(holder, key), f"{path}.{key}")
             continue
+        spec = section(obj, "spec") if key == "scale" else {}
         words = tokens(key)
         about_state = bool(words) and (words[-1] in STATE_NOUNS or words[-1] in ("statuses", "scale"))
         for part in value if isinstance(value, list) else [value]:
@@ -109,7 +113,10 @@ def _read_parts(obj: Json, holder: Json, path: str, depth: int) -> Iterator[Find
             place = f"{path}.{key}" + ("[]" if isinstance(value, list) else "")
             for found in read_conditions(obj, part, False):
                 yield _of_a_part(found, True, f"{place}: ")
-            for found in (*read_values(part, place, False), *read_counters(part, {}, place)):
+            for found in (
+                *read_values(part, place, runs_once and key == "state"),
+                *read_counters(part, spec, place),
+            ):
                 yield _of_a_part(found, about_state or depth > 1, "")
             if depth < _DEEPEST:
                 yield from _read_parts(obj, part, place, depth + 1)

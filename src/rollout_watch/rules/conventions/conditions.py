@@ -6,7 +6,15 @@ from typing import Any
 from rollout_watch.model import Json
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
 from rollout_watch.rules.conventions.values import is_aside
-from rollout_watch.rules.conventions.words import Tone, is_final, names_a_fault, tokens, tone, wordset
+from rollout_watch.rules.conventions.words import (
+    Tone,
+    is_final,
+    names_a_fault,
+    names_a_rollout,
+    tokens,
+    tone,
+    wordset,
+)
 from rollout_watch.rules.fields import describe, entries, scalar, text, truth
 from rollout_watch.rules.verdicts import lagging_condition
 
@@ -19,6 +27,7 @@ _ESSENTIAL = wordset(
 # Types that are False on many a healthy object: idle, scaled to zero, or finished.
 _OPTIONAL = wordset("active running enabled")
 _FIRST_STEPS = wordset("initialized initialised launched scheduled registered started")
+_OPENINGS = wordset("creating initializing pending provisioning starting")
 # Types that inform, whatever their status.
 _ADVISORY = wordset("warning warnings deprecated deprecation upgradeable upgradable")
 _DONE = wordset("available complete completed done finished ready reconciled succeeded success successful")
@@ -50,8 +59,12 @@ def conditions_of(status: Json) -> list[Json]:
             listed += [{"type": name, **item} for name, item in value.items() if isinstance(item, dict)]
     latest = {text(condition, "type"): condition for condition in listed}
     # Some controllers keep a log, in which nothing is ever set back to False.
-    if len(latest) < len(listed) and all(truth(condition) for condition in listed):
-        return [max(reversed(listed), key=_changed_at)]
+    if len(listed) > 1 and all(truth(condition) for condition in listed):
+        newest = max(reversed(listed), key=_changed_at)
+        opened = all(_key(each) in _OPENINGS for each in listed if each is not newest)
+        arrived = opened and text(newest, "type") in (status.get("state"), status.get("phase"))
+        if len(latest) < len(listed) or arrived:
+            return [newest]
     return list(latest.values())
 
 
@@ -110,7 +123,10 @@ def _weigh(condition: Json, is_summary: bool, vouched: bool, runs_once: bool) ->
         if holds:
             return _weigh_negative(condition, vouched)
         # Progressing=False is the good state, unless it says that the work broke off.
-        return Weight.TROUBLE if tone(name) is Tone.BUSY and names_a_fault(reason) else None
+        broke_off = names_a_fault(reason) or (
+            _key(condition) == "progressing" and tone(reason) is Tone.PAUSED
+        )
+        return Weight.TROUBLE if tone(name) is Tone.BUSY and broke_off else None
     if holds:
         return _weigh_true(condition, runs_once)
     if is_summary:
@@ -143,23 +159,13 @@ def _weigh_negative(condition: Json, vouched: bool) -> Weight | None:
         if not _DONE.isdisjoint(tokens(reason)[-1:]) and tone(reason) is not Tone.BAD:
             return Weight.SIGN
         # Beside a good summary, "SomethingPending" or "Scanning" is routine; work on the spec is not.
-        if _is_rollout(name):
+        if names_a_rollout(name) or tokens(name) == ("pending",):
             return Weight.TROUBLE
         lasting = tokens(name)[-1].endswith("ing") and tokens(name)[-1] not in ("pending", "waiting")
         return None if vouched else Weight.DOUBT if lasting else Weight.TROUBLE
     if _key(condition) == "stalled" or (_key(condition) in ("failed", "terminal") and not vouched):
         return Weight.FINAL
     return Weight.TROUBLE
-
-
-_ROLLOUT = wordset("""
-    creating deleting deploying initializing installing migrating progress progressing provisioning
-    reconciling resizing restarting rolling scaling starting updating upgrading
-""")
-
-
-def _is_rollout(name: str) -> bool:
-    return not _ROLLOUT.isdisjoint(tokens(name)) or tokens(name) == ("pending",)
 
 
 def _weigh_true(condition: Json, runs_once: bool) -> Weight:
@@ -170,7 +176,9 @@ def _weigh_true(condition: Json, runs_once: bool) -> Weight:
             "reconcil" in f"{reason} {text(condition, 'message')}".lower() and "Success" not in reason
         )
         return Weight.DOUBT if runs_once or reconciling else Weight.PROOF
-    if is_final(reason) or tokens(reason) == ("error",):
+    # Complete=True may only mean that it has ended, and the reason says how.
+    ended_badly = key in _DONE and names_a_fault(reason)
+    if ended_badly or is_final(reason) or tokens(reason) == ("error",):
         return Weight.TROUBLE
     if key in _FIRST_STEPS or (runs_once and key == "created"):
         return Weight.DOUBT
@@ -187,7 +195,8 @@ def _weigh_false(condition: Json, holds: bool | None, vouched: bool) -> Weight |
     if key in _ESSENTIAL or condition.get("severity") == "Error":
         return Weight.TROUBLE
     if vouched:
-        faulty = holds is False and names_a_fault(reason) and condition.get("severity") != "Info"
+        unsettled = names_a_fault(reason) or (names_a_rollout(reason) and tone(key) is Tone.GOOD)
+        faulty = holds is False and unsettled and condition.get("severity") != "Info"
         return Weight.TROUBLE if faulty else None
     if names_a_fault(reason):
         return Weight.TROUBLE

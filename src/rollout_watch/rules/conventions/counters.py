@@ -37,13 +37,16 @@ def read_counters(status: Json, spec: Json, path: str) -> Iterator[Finding]:
         fraction = _FRACTION.fullmatch(value) if isinstance(value, str) else None
         if fraction and set(tokens(key)) & {*_ARRIVED, *_SIZES, "pods", "status"}:
             compared = True
-            yield _compare(f"{path}.{key}", int(fraction[1]), int(fraction[2]), proves=True)
+            total = int(fraction[2]) or integer(spec.get("replicas")) or 0
+            yield _compare(f"{path}.{key}", int(fraction[1]), total, proves=True)
     counts_pods = numbers.keys() & {"replicas", "updatedReplicas"}
     aims = (value for key, value in numbers.items() if tokens(key)[:1] in (("desired",), ("expected",)))
     wanted = next(aims, integer(spec.get("replicas")) if counts_pods else None)
     if not compared and wanted:
         # Go leaves out a counter that is zero.
         yield finding(Weight.DOUBT, "Unavailable", f"{path} counts none of {wanted} as ready")
+    elif not compared and len(counts_pods) == 2 and numbers["replicas"] > 0:
+        yield finding(Weight.TROUBLE, "Unavailable", f"{path} counts none of {numbers['replicas']} as ready")
     if numbers.get("failed", 0) > 0:
         yield finding(Weight.DOUBT, "Error", f"{path}.failed is not 0")
 
@@ -58,7 +61,8 @@ def _desired(noun: set[str], numbers: dict[str, int], spec: Json) -> int | None:
                 return value
     for name in (*sorted(noun), *_SIZES) if generic else ():
         if name in _SIZES and type(spec.get(name)) is int:
-            return int(spec[name])
+            # More than the spec asks for means old replicas that have yet to go, or several shards.
+            return max(int(spec[name]), numbers.get(name, 0) if name == "replicas" else 0)
     totals = (value for key, value in numbers.items() if noun and set(tokens(key)) - _FILLERS == noun)
     return next(totals, next((numbers[name] for name in _SIZES if generic and name in numbers), None))
 

@@ -1,20 +1,23 @@
 """Reading phase words, booleans and error fields."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from rollout_watch.model import Json
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
-from rollout_watch.rules.conventions.words import Tone, is_final, tokens, tone, wordset
+from rollout_watch.rules.conventions.words import Tone, is_final, names_a_rollout, tokens, tone, wordset
 from rollout_watch.rules.fields import scalar, steady, text
 
-STATE_NOUNS = wordset("phase state status health result stage condition")
+STATE_NOUNS = wordset("phase state status health result stage condition progress readiness robustness")
 _WHOLE_OBJECT = wordset("current overall cluster")
 # Fields about the past, the wish, or a side activity, which say nothing of where the object is now.
 _ASIDES = wordset("""
     backup backups deprecated desired events expected histories history last old prev previous recent
     requested spec target template timestamps transitions
 """)
+# The last operation is also the one under way, and the last state observed is the present one.
+_LATEST = re.compile(r"last(Operation|Observed|Reconcile|Sync|Update)(Phase|Result|State|Status)?")
 _FLAGS = wordset("""
     applied available bound complete completed compliant connected deployed done healthy installed ok
     provisioned ready reconciled succeeded success successful synced valid
@@ -22,9 +25,10 @@ _FLAGS = wordset("""
 _LAGGARDS = wordset("failed pending starting unavailable unhealthy unready")
 # A phase that is a bare verb, a blank or a whole sentence seldom means that all is well.
 _UNSETTLED = wordset("""
-    bootstrap build create delete deploy install none prepare provision reconcile restart restore rollout
-    scale setup start sync undefined unspecified update upgrade
+    bootstrap build create delete deploy disabled install none prepare provision reconcile restart restore
+    rollout scale setup start sync undefined unspecified update upgrade
 """)
+_CHANGES = wordset("restart scale update upgrade")
 _BAD_FLAGS = wordset("degraded error failed failure stalled unhealthy")
 _ERRORS = wordset("err error errors failure failures")
 _ERROR_PARTS = wordset("message messages msg reason description details text")
@@ -33,8 +37,7 @@ _EXPLANATIONS = ("message", "reason", "phaseReason", "statusMessage", "descripti
 
 
 def is_aside(key: str) -> bool:
-    # The last operation is also the one under way.
-    return key != "lastOperation" and not _ASIDES.isdisjoint(tokens(key))
+    return not _ASIDES.isdisjoint(tokens(key)) and not _LATEST.fullmatch(key)
 
 
 def explanation(holder: Json) -> str:
@@ -70,6 +73,14 @@ def read_values(holder: Json, path: str, runs_once: bool) -> Iterator[Finding]:
             yield finding(Weight.DOUBT, "NotReady", steady(f"{path}.{key}: {said}"))
 
 
+def read_mirror(record: Json, path: str) -> Iterator[Finding]:
+    """Of a cloud provider's record, only a change under way counts: Ready stays True through it."""
+    for key in record:
+        value = text(record, key)
+        if tokens(key)[-1:] in (("state",), ("status",)) and not is_aside(key) and names_a_rollout(value):
+            yield finding(Weight.TROUBLE, value, steady(f"{path}.{key} is {value}"))
+
+
 def _unreached(holder: Json, path: str) -> Iterator[Finding]:
     """`currentVersion` beside another `targetVersion`, and the like."""
     for noun in ("Revision", "Version", "Hash", "State"):
@@ -92,6 +103,8 @@ def _state(place: str, words: tuple[str, ...], value: str, why: str, runs_once: 
     match said:
         case Tone.GOOD:
             return finding(Weight.PROOF, value, steady(message))
+        case Tone.UNCLEAR if words == ("phase",) and value.lower() in _CHANGES:
+            weight = Weight.TROUBLE
         case Tone.UNCLEAR if main and (len(tokens(value)) > 3 or not _UNSETTLED.isdisjoint(tokens(value))):
             weight = Weight.DOUBT
         case Tone.EARLY | Tone.UNCLEAR:
@@ -111,10 +124,13 @@ def _flag(place: str, words: tuple[str, ...], value: bool | str, why: str) -> Fi
     words = words[1:] if words[0] == "is" and len(words) > 1 else words
     shown = scalar(value)
     message, name = f"{place} is {shown}", words[-1].capitalize()
-    if words in (("paused",), ("suspended",)):
+    if words in (("paused",), ("suspended",), ("hibernated",)):
         return finding(Weight.PAUSED, name, message) if value is True else None
-    if words[-1] in _BAD_FLAGS or words[-2:] == ("in", "progress"):
+    at_work = words == ("rolling", "update") or (len(words) == 1 and names_a_rollout(words[0]))
+    if words[-1] in _BAD_FLAGS or words[-2:] == ("in", "progress") or at_work:
         return finding(Weight.TROUBLE, name, steady(message + why)) if value is True else None
+    if words[0] in ("no", "not") and tone(" ".join(words)) is Tone.BAD:
+        return finding(Weight.DOUBT, "NotReady", steady(message + why)) if value is True else None
     whole = words == ("ready", "to", "use") or (len(words) == 1 and words[0] in _FLAGS)
     if not whole and words[-1] not in ("ready", "healthy"):
         return None

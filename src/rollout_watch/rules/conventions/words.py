@@ -24,7 +24,7 @@ _GOOD = wordset("""
     configured connected current deployed done established exists finished good green health healthy
     installed insync issued latest live normal ok online operational passed passing present programmed
     promoted provisioned published reachable ready realized reconciled released resolved running satisfied
-    serving stable succeed succeeded succeeding success successful successfully synced synchronized true up
+    serving stable succeed succeeded success successful successfully synced synchronized true up
     updated upgraded uptodate valid verified
 """)
 _EARLY = wordset("""
@@ -32,8 +32,8 @@ _EARLY = wordset("""
     matching processed registered scheduled started validated
 """)
 _BUSY = wordset("""
-    another await backoff init inprogress needed needs new outdated outofdate outofsync partial partially
-    progress queued requested required requires retry stale submitted unknown wait
+    another await backoff init initial inprogress needed needs new outdated outofdate outofsync partial
+    partially progress queued requested required requires retry stale submitted unknown wait
 """)
 _PAUSED = wordset("halted hibernated hibernating pause paused pausing stopped suspend suspended")
 _BAD = wordset("""
@@ -57,6 +57,11 @@ _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PHRASES = re.compile(
     r"\b(up to date|out of sync|out of date|in sync|timed out|rolled back|roll back|back off|not found)\b"
 )
+# Work on the spec, as against the routine work of a healthy object.
+_ROLLOUT = wordset("""
+    creating deleting deploying initializing installing migrating modifying progress progressing
+    provisioning reconciling resizing restarting rolling scaling starting updating upgrading
+""")
 _WORST_FIRST = (Tone.BAD, Tone.PAUSED, Tone.BUSY, Tone.GOOD, Tone.EARLY)
 _LONGEST = 120
 
@@ -118,6 +123,12 @@ _FINAL = wordset("failed failure aborted rejected denied fatal stalled timedout"
 def names_a_fault(text: str) -> bool:
     """Stricter than a bad tone: "NotActive" and "Missing" are often how an unused feature is reported."""
     return tone(text) is Tone.BAD and not _FAULTS.isdisjoint(tokens(text))
+
+
+def names_a_rollout(text: str) -> bool:
+    words = set(tokens(text))
+    awaited = words & {"pending", "required"} and words & {"restart", "rollout", "update"}
+    return tone(text) is Tone.BUSY and bool(words & _ROLLOUT or awaited)
 
 
 def is_final(text: str) -> bool:
