@@ -104,7 +104,7 @@ async def test_closing_the_tracker_ends_its_waits_and_its_events(cluster, widget
 
 
 async def test_a_fault_in_the_background_ends_waits_instead_of_hanging_them(cluster, widgets, monkeypatch):
-    monkeypatch.setattr("rollout_watch.watch.cache.Cache.replace", lambda *_: 1 / 0)
+    monkeypatch.setattr("rollout_watch.watch.cache.Cache.replace", lambda *_, **__: 1 / 0)
     with pytest.raises(RolloutWatchError, match="ZeroDivisionError"):
         async with Tracker(kubeconfig=cluster.kubeconfig) as tracker:
             await tracker.wait_all(widgets.manifest("x"), timeout=None)

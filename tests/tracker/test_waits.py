@@ -94,8 +94,6 @@ async def test_stable_for_starts_again_after_a_relapse(widgets, seen):
     recovered = await seen.until("x", status="Current")
     await wait
     assert ((await seen.until(type="summary")).time - recovered.time).total_seconds() >= 1.5
-    with pytest.raises(RolloutTimeout, match="1 of 1 ready, but not yet for"):
-        await seen.wait("widget/x", stable_for=0.2, timeout=0.2)
 
 
 async def test_create_needs_only_existence(widgets, seen):

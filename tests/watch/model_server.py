@@ -50,6 +50,10 @@ class ModelServer:
         # What the next requests get instead of an answer.
         self.faults = []
         self.down_until = 0.0
+        # Verbs, and the scopes "cluster" and "namespace", that get 403.
+        self.denied = set()
+        # A verb's requests raise this error, after this many seconds.
+        self.broken = {}
         self.page_size = 500
         # Seconds that each event of a new watch takes.
         self.lag = 0.0
@@ -106,7 +110,15 @@ class ModelServer:
         if path in ("/api", "/apis"):
             await self._arrive("discovery", query)
             return _discovery(path)
+        if not query:
+            await self._arrive("get", query)
+            self._authorise("get")
+            _, namespace, plural, name = path.rsplit("/", 3)
+            if (plural, namespace, name) not in self.objects:
+                raise ApiError(404, "NotFound")
+            return json.dumps(self.objects[plural, namespace, name]).encode()
         await self._arrive("metadata" if "Partial" in accept else "list", query)
+        self._authorise("list", _breadth(path, query))
         if token := query.get("continue"):
             if token not in self._pages:
                 raise ApiError(410, "Expired")
@@ -126,6 +138,7 @@ class ModelServer:
     async def stream(self, path, query=(), *, accept="", silence):
         query = dict(query)
         await self._arrive("watch", query)
+        self._authorise("watch", _breadth(path, query))
         watch = Watch(_selection(path, query), int(query["resourceVersion"]), self.lag)
         if watch.after < self.compacted:
             watch.queue.put_nowait(_line("ERROR", {"kind": "Status", "status": "Failure", "code": 410}))
@@ -151,6 +164,14 @@ class ModelServer:
             raise TransportError("connection refused")
         if self.faults:
             raise self.faults.pop(0)
+        if verb in self.broken:
+            error, seconds = self.broken[verb]
+            await asyncio.sleep(seconds)
+            raise error
+
+    def _authorise(self, *needed):
+        if self.denied.intersection(needed):
+            raise ApiError(403)
 
     def _record(self, key, old, new):
         self.log.append((self.version, key, old, new))
@@ -209,6 +230,10 @@ async def engine_on(server):
 
 def _line(change, obj):
     return json.dumps({"type": change, "object": obj}).encode() + b"\n"
+
+
+def _breadth(path, query):
+    return "cluster" if "/namespaces/" not in path else "name" if "fieldSelector" in query else "namespace"
 
 
 def _selection(path, query):

@@ -21,8 +21,9 @@ from tests.watch.model_server import PLURALS, ModelServer, engine_on, is_ready, 
 
 KEYS = list(product(PLURALS, "ab", "xyz"))
 RULES = Rules()
-# Longer than a silent connection takes to be noticed and mended.
-CALM = 150
+# Longer than a silent connection or a regained right takes to be noticed.
+CALM = 400
+_NARROW_RIGHTS = [{"cluster"}, {"cluster", "namespace"}, {"watch"}, {"list"}]
 
 
 def run_schedule(seed):
@@ -45,22 +46,28 @@ async def _play(chance):
     async with engine_on(server) as (engine, events):
         await engine.discovery.catalog(max_age=0)
         survey = asyncio.create_task(Survey(engine, Brief(surveyed, [], selector, options)).run())
+        await asyncio.sleep(1)
         waits = []
         for _ in range(40):
             step = chance.random()
             if step < 0.15:
                 waits.append(asyncio.create_task(_wait(engine, server, chance, keys)))
+            elif step < 0.18 and waits:
+                waits[-1].cancel()
             elif step < 0.7:
                 _write(server, chance, chance.choice(keys))
             else:
                 _disturb(server, chance)
             await asyncio.sleep(chance.choice([0, 0, 0.02, 0.3, 2]))
-        outcomes = await asyncio.gather(*waits)
+        await asyncio.gather(*waits, return_exceptions=True)
+        outcomes = ["cancelled" if wait.cancelled() else wait.result() for wait in waits]
         server.faults.clear()
+        server.denied.clear()
         await asyncio.sleep(CALM)
         _check_final_view(server, events, surveyed, selector)
         _check_only_differences(events)
-        assert {watch for watch in server.watches if not surveyed} == set(), "an idle stream is open"
+        open_streams = {each.resource.partition(".")[0] for each in engine.pool.statistics() if each.open}
+        assert open_streams == set(surveyed), "an idle stream is open"
         assert not survey.done()
         survey.cancel()
     return Counter(outcomes)
@@ -89,6 +96,7 @@ def _disturb(server, chance):
             lambda: server.repeat(1),
             lambda: server.repeat(chance.randint(2, 5)),
             server.compact,
+            lambda: setattr(server, "denied", chance.choice([set(), set(), *_NARROW_RIGHTS]).copy()),
             lambda: server.outage(chance.random() * 4),
             lambda: server.faults.append(chance.choice(errors)),
             lambda: on_one_watch(silent=True),

@@ -1,39 +1,15 @@
 """Behaviour that takes minutes, on a virtual clock."""
 
 import asyncio
-import functools
 from itertools import pairwise
 
 import pytest
 
-from rollout_watch import AccessDenied, ClusterUnreachable, Rules
+from rollout_watch import AccessDenied, ClusterUnreachable
 from rollout_watch.kube.failures import ApiError, TransportError
-from rollout_watch.targets import Target
-from rollout_watch.tracker.options import make_options
-from rollout_watch.tracker.wait import Wait
-from tests.watch import virtual_time
+from rollout_watch.targets import Kind
 from tests.watch.model_server import ModelServer, engine_on, now
-
-X = ("widgets", "a", "x")
-
-
-def on_virtual_time(test):
-    return functools.wraps(test)(lambda **given: virtual_time.run(test(**given)))
-
-
-def start_wait(engine, **options):
-    options = make_options(rules=Rules(), diagnose=False, **{"timeout": None, **options})
-    return asyncio.create_task(Wait(engine, [Target("widgets", "x")], options).run())
-
-
-def unready_server():
-    server = ModelServer()
-    server.write(X, ready=False)
-    return server
-
-
-def states(events):
-    return [event.state for event in events if event.type == "stream"]
+from tests.watch.support import GADGET, X, Y, on_virtual_time, start_wait, states, unready_server
 
 
 @on_virtual_time
@@ -70,32 +46,6 @@ async def test_a_timeout_is_not_blamed_on_an_object_whose_stream_went_silent():
         server.watches[0].silent = True
         server.write(X, ready=True)
         assert (await wait).outcome == "ready"
-
-
-@on_virtual_time
-async def test_a_silent_stream_is_no_proof_of_stability():
-    server = ModelServer()
-    server.write(X, ready=True)
-    async with engine_on(server) as (engine, _):
-        wait = start_wait(engine, timeout=30, stable_for=5)
-        await asyncio.sleep(1)
-        server.watches[0].silent = True
-        server.write(X, ready=False)
-        assert (await wait).counts == {"InProgress": 1}
-
-
-@on_virtual_time
-async def test_a_ready_moment_in_the_replay_of_a_resumed_watch_does_not_pass():
-    server = unready_server()
-    async with engine_on(server) as (engine, events):
-        wait = start_wait(engine, timeout=30)
-        await asyncio.sleep(2)
-        server.send(TransportError("reset"))
-        server.lag = 0.1
-        for ready in (True, *[True] * 5, False):
-            server.write(X, ready=ready)
-        assert (await wait).outcome == "timeout"
-        assert "Current" in [event.status for event in events if event.type == "status"]
 
 
 @on_virtual_time
@@ -141,22 +91,6 @@ async def test_watches_that_end_at_once_are_not_renewed_in_a_tight_loop():
 
 
 @on_virtual_time
-async def test_a_restored_backup_is_noticed_although_its_watch_says_nothing():
-    server = unready_server()
-    backup = dict(server.objects), server.version
-    for _ in range(10):
-        server.write(X, ready=False)
-    async with engine_on(server) as (engine, _):
-        wait = start_wait(engine, timeout=600)
-        await asyncio.sleep(1)
-        server.outage(20)
-        server.restore(*backup)
-        await asyncio.sleep(40)
-        server.write(X, ready=True)
-        assert (await wait).elapsed < 45
-
-
-@on_virtual_time
 async def test_a_cluster_that_never_answered_is_given_up_within_15_seconds():
     server = unready_server()
     server.outage(600)
@@ -196,3 +130,103 @@ async def test_the_refusals_of_a_starting_server_are_sat_out_but_a_revoked_right
         with pytest.raises(AccessDenied, match="list and watch on widgets"):
             await wait
         assert now() < 60
+
+
+@on_virtual_time
+async def test_refusals_on_both_sides_of_an_outage_do_not_add_up():
+    server = unready_server()
+    async with engine_on(server) as (engine, _):
+        wait = start_wait(engine)
+        await asyncio.sleep(2)
+        server.faults.append(ApiError(403))
+        server.send(TransportError("reset"))
+        while server.faults:
+            await asyncio.sleep(0.01)
+        server.outage(20)
+        server.faults.append(ApiError(403))
+        server.write(X, ready=True)
+        assert (await wait).outcome == "ready"
+
+
+@on_virtual_time
+async def test_a_cluster_that_swallows_requests_is_not_a_timeout():
+    server = unready_server()
+    async with engine_on(server) as (engine, _):
+        wait = start_wait(engine, timeout=30)
+        await asyncio.sleep(10)
+        server.watches[0].silent = True
+        server.broken["metadata"] = TransportError("timed out"), 10
+        with pytest.raises(ClusterUnreachable):
+            await wait
+
+
+@on_virtual_time
+async def test_an_outage_is_not_taken_for_a_crd_that_never_came():
+    server = ModelServer()
+    async with engine_on(server) as (engine, _):
+        wait = start_wait(engine, (Kind("later.example.com", "v1", "Thing"), "a", "x"), timeout=300)
+        await asyncio.sleep(2)
+        server.outage(1000)
+        with pytest.raises(ClusterUnreachable, match="refused"):
+            await wait
+
+
+@on_virtual_time
+async def test_one_look_does_not_wait_long_for_a_failing_discovery():
+    server = unready_server()
+    async with engine_on(server) as (engine, _):
+        await start_wait(engine, timeout=0)
+        await asyncio.sleep(400)
+        server.outage(1000)
+        with pytest.raises(ClusterUnreachable):
+            await start_wait(engine, timeout=0)
+        assert now() < 412
+
+
+@on_virtual_time
+async def test_a_fresh_read_that_is_throttled_causes_no_storm():
+    server = unready_server()
+    server.write(GADGET, ready=True)
+    server.broken["metadata"] = ApiError(429, retry_after=30), 0
+    async with engine_on(server) as (engine, _):
+        wait = start_wait(engine, X, GADGET)
+        await asyncio.sleep(2)
+        server.write(X, ready=True)
+        assert (await wait).elapsed > 30
+        assert len(server.requests) < 15
+
+
+@on_virtual_time
+async def test_with_no_rights_few_of_many_names_are_tried():
+    server = ModelServer()
+    server.denied = {"get", "list"}
+    async with engine_on(server) as (engine, _):
+        with pytest.raises(AccessDenied):
+            await start_wait(engine, *(("widgets", "a", f"w{number}") for number in range(500)))
+        assert len(server.requests) < 50
+
+
+@on_virtual_time
+async def test_polling_with_get_does_not_repeat_the_refused_list():
+    server = unready_server()
+    server.denied = {"list"}
+    async with engine_on(server) as (engine, _):
+        await start_wait(engine, timeout=60)
+        assert len(server.seen("list")) == 1 and 25 < len(server.seen("get")) < 35
+
+
+@on_virtual_time
+async def test_a_wait_that_is_cancelled_during_its_fresh_read_is_gone_for_good():
+    server = unready_server()
+    async with engine_on(server) as (engine, events):
+        other = start_wait(engine, Y, ("widgets", "a", "z"))
+        await asyncio.sleep(1)
+        wait = start_wait(engine)
+        await asyncio.sleep(0.001)
+        assert server.seen("metadata")
+        wait.cancel()
+        await asyncio.sleep(1)
+        server.write(X, ready=True)
+        await asyncio.sleep(1)
+        assert events[-1].type == "summary"
+        other.cancel()

@@ -2,12 +2,15 @@
 
 import gc
 import os
+import signal
 import sys
 from contextlib import suppress
 from typing import NoReturn
 
 
 def run() -> NoReturn:
+    # Until a command has its own handler. click would exit with 1, which says that a rollout failed.
+    signal.signal(signal.SIGINT, lambda number, _frame: os._exit(128 + number))
     # Imports make nothing worth collecting; `session` turns the collector back on.
     gc.disable()
     from rollout_watch.cli.commands import main

@@ -1,6 +1,7 @@
 """`wait` and `status`."""
 
 import os
+import re
 from typing import Any
 
 from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending
@@ -51,7 +52,7 @@ def _renderer(given: dict[str, Any]) -> Renderer:
     passed_on += [("as-group", group) for group in given["as_group"]]
     return choose_renderer(
         given["output"],
-        mode="look" if given["timeout"] in ("0", "0s") else "wait",
+        mode="look" if re.fullmatch(r"[0.]+[a-z]*", given["timeout"]) else "wait",
         is_terminal=os.isatty(STDOUT),
         goal=goal if goal in ("create", "delete") else "ready",
         strict=given["strict"],

@@ -57,7 +57,7 @@ class _Post:
         self.scope = scope
         self._rollouts = rollouts
         self._wake = wake
-        self.attached = self._leased = False
+        self.attached = False
         # Whether its type came after the daemon started, and its first objects with it.
         self._is_late = is_late
         rule = options.rules.lookup(resource.group, resource.kind)
@@ -65,10 +65,8 @@ class _Post:
         also = (
             METADATA if rule.metadata_only else Detail(parse_expression("condition=Ready").reads, images=True)
         )
-        self.subscription, self.board = engine.lease(
-            resource, [scope], rule, options.policy, self._on_streams, also=also
-        )
-        self._leased = True
+        self.subscription, self.board = engine.lease(resource, [scope], rule, options.policy, also=also)
+        self.subscription.notify = self._on_streams
         self._on_streams()
 
     def update(self, record: Record, before: Snapshot | None) -> None:
@@ -83,7 +81,7 @@ class _Post:
         self._rollouts.abandon(self.board, record, "it is no longer watched")
 
     def _on_streams(self) -> None:
-        if self._leased and not self.attached and self.subscription.in_sync:
+        if not self.attached and self.subscription.in_sync:
             self.board.attach(self, (), [self.scope])
             self.attached = True
         self._wake()

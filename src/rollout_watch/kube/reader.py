@@ -35,6 +35,8 @@ class Query(Struct, frozen=True):
 class Reader:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        # When a page of any list last arrived, on the event loop's clock.
+        self.answered_at = -math.inf
 
     async def page(self, query: Query, *, limit: int, token: str = "") -> bytes:
         """One page of a consistent list: with no resourceVersion, it cannot be stale."""
@@ -44,7 +46,9 @@ class Reader:
         if token:
             parameters.append(("continue", token))
         accept = _accept(query, "PartialObjectMetadataList")
-        return await self._connection.get(_path(query), parameters, accept=accept)
+        body = await self._connection.get(_path(query), parameters, accept=accept)
+        self.answered_at = anyio.current_time()
+        return body
 
     async def one(self, query: Query) -> bytes:
         path = f"{_path(query)}/{_segment(query.name or '')}"

@@ -135,5 +135,6 @@ class LineRenderer:
             beneath.append(f"{label(event.object, namespace=self._namespaces)} {event.status}: {why}")
         if rest := len(standings) - standings.counts[Standing.DONE] - len(rows):
             beneath.append(f"and {rest:,} more")
-        heading = f"still waiting after {format_duration(self._reminded - self._started)}: {lull or tally(standings)}"
+        waited = format_duration(self._reminded - self._started)
+        heading = f"still waiting after {waited}: {lull or tally(standings)}"
         return self._stamp(now, [(heading, Style.BOLD)], [plain(f"- {text}") for text in beneath])

@@ -151,13 +151,14 @@ class Board:
             if not selecting:
                 return
             record = self.records[key] = Record(key, self._not_found(selecting[0]), [])
-        leaving = [w for w in record.watchers if w not in selecting and key not in self._named[w]]
-        joining = [watcher for watcher in selecting if watcher not in record.watchers]
-        staying = [watcher for watcher in record.watchers if watcher not in leaving] + joining
+        had = set(record.watchers)
+        joining = [watcher for watcher in selecting if watcher not in had]
+        leaving = {watcher for watcher in had.difference(selecting) if key not in self._named[watcher]}
+        record.watchers = [watcher for watcher in record.watchers if watcher not in leaving]
+        staying = record.watchers + joining
         if any(w.audible for w in leaving) and not any(w.audible for w in staying):
             left = Verdict(Status.NOT_FOUND, "NotSelected", "no longer matches the selector", self._rule.name)
             self.announcer.announce(key, snapshot, left)
-        record.watchers = [watcher for watcher in staying if watcher not in joining]
         for watcher in leaving:
             watcher.drop(record)
         if staying:
@@ -208,6 +209,7 @@ class Board:
             or verdict != record.verdict
             or before.generation != snapshot.generation
             or before.uid != snapshot.uid
+            or (snapshot.after_gap and snapshot is not before)
         ):
             record.verdict, record.outcome = verdict, None
             self._announce(record, snapshot)

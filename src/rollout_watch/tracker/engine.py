@@ -57,13 +57,12 @@ class Engine:
         scopes: Collection[Scope],
         rule: Rule,
         policy: Policy,
-        notify: Callable[[], None],
         *,
         also: Detail = METADATA,
     ) -> tuple[Subscription, Board]:
         """Streams that cover the scopes, and the board that judges their objects. Give both to `release`."""
         judging = policy.expression.over(rule) if policy.expression else rule
-        subscription = self.pool.subscribe(resource, scopes, _detail(resource, judging).joined(also), notify)
+        subscription = self.pool.subscribe(resource, scopes, _detail(resource, judging).joined(also))
         boards = self._boards.setdefault(subscription.feed, {})
         if (rule, policy) not in boards:
             feed = subscription.feed

@@ -46,11 +46,13 @@ class Interest:
         self._floors = {key: target for key, target in demand.names.items() if target.generation}
         self._first_uids: dict[Key, str | None] = {}
         self.met_since = self._attached_at = now()
-        self.attached = self._leased = False
-        self.subscription, self.board = engine.lease(
-            demand.resource, demand.scopes, rule, options.policy, self._on_streams
-        )
-        self._leased = True
+        # Whether that moment was the end of a list, which needs no proof of being current.
+        self.met_by_list = False
+        # Members that a lagging stream shows although they are gone.
+        self._ghosts: set[Key] = set()
+        self.attached = False
+        self.subscription, self.board = engine.lease(demand.resource, demand.scopes, rule, options.policy)
+        self.subscription.notify = self._on_streams
         self._on_streams()
 
     @property
@@ -76,26 +78,25 @@ class Interest:
 
     def update(self, record: Record, before: Snapshot | None) -> None:
         key, snapshot = record.key, record.snapshot
-        if snapshot is None and before is not None and record.outcome is not None and self.keeps_outcomes:
-            self.members[key] = Record(key, record.outcome, [], before)
-            return
-        # A newcomer that is ready does not disturb a set that was.
-        was_unmet = key in self.members or not self.members
-        self.members[key] = record
-        if (
-            before is not None
-            and snapshot is not None
-            and self._goal == "ready"
-            and starts_rollout(before, snapshot)
-        ):
+        if snapshot is None:
+            if before is not None and record.outcome and self.keeps_outcomes and key not in self._ghosts:
+                self.members[key] = Record(key, record.outcome, [], before)
+                return
+            self._ghosts.discard(key)
+        elif before is None or key in self._ghosts:
+            (self._ghosts.add if self.subscription.is_ghost(snapshot) else self._ghosts.discard)(key)
+        elif self._goal == "ready" and starts_rollout(before, snapshot):
             self._note(f"a newer rollout of {self.board.reference(key, snapshot)} started; following it")
+        # A newcomer that is ready does not disturb a set that was.
+        disturbs = key in self.members or not self.members
+        self.members[key] = record
         if self._meets_goal(record):
-            if key in self._met:
+            if key in self._met and not _may_have_lapsed(before, snapshot):
                 return
             self._met[key] = moment = now()
             self.failed.discard(key)
-            if was_unmet:
-                self.met_since = moment
+            if disturbs:
+                self.met_since, self.met_by_list = moment, snapshot is not None and snapshot.after_gap
         else:
             self._met.pop(key, None)
             if self._has_failed(record):
@@ -114,7 +115,7 @@ class Interest:
             del self.members[record.key]
             self.failed.discard(record.key)
             if self._met.pop(record.key, None) is None:
-                self.met_since = now()
+                self.met_since, self.met_by_list = now(), False
             if self.unmet == len(self.failed):
                 self._wake()
 
@@ -138,19 +139,15 @@ class Interest:
             if stale is not None:
                 message = f"last seen {verdict.status} ({verdict.message}); since then: {stale.message}"
                 verdict, met_at = Verdict(Status.UNKNOWN, "Unobserved", message, verdict.rule), None
-            elapsed = (
-                None
-                if met_at is None
-                else round(met_at - started_at, 3)
-                if met_at > self._attached_at
-                else 0.0
-            )
+            elapsed = None if met_at is None else round(met_at - started_at, 3)
+            if met_at is not None and met_at <= self._attached_at:
+                elapsed = 0.0
             results.append(result_of(self.board.reference(key, record.snapshot), verdict, elapsed))
         return results
 
     def _on_streams(self) -> None:
         # Objects are looked at only once the cache is known to hold the caller's writes.
-        if self._leased and not self.attached and self.subscription.is_fresh():
+        if not self.attached and self.subscription.is_fresh():
             self.board.attach(self, self.demand.names, self.demand.selections)
             self.attached, self._attached_at = True, now()
         self._wake()
@@ -162,7 +159,7 @@ class Interest:
                 return snapshot is None
             # As in kubectl, a new object under the same name shows that the old one is gone.
             return self._first_uids.setdefault(record.key, snapshot.uid) != snapshot.uid
-        if snapshot is None or (self._floors and self._is_below_floor(record)):
+        if snapshot is None or record.key in self._ghosts or (self._floors and self._is_below_floor(record)):
             return False
         if self._goal == "create":
             return True
@@ -174,6 +171,7 @@ class Interest:
         return (
             record.verdict.status is Status.FAILED
             and self._goal == "ready"
+            and record.key not in self._ghosts
             and not self._is_below_floor(record)
         )
 
@@ -195,3 +193,9 @@ class Interest:
         if self._strict and self._goal == "ready" and is_guess(verdict.assumed, verdict.rule):
             return replace(verdict, hint="--strict accepts no assumption; give a rule, or use --assume-ready")
         return verdict
+
+
+def _may_have_lapsed(before: Snapshot | None, snapshot: Snapshot | None) -> bool:
+    if before is None or snapshot is None or before is snapshot:
+        return False
+    return snapshot.after_gap or before.uid != snapshot.uid

@@ -57,8 +57,8 @@ def make_options(
 ) -> Options:
     limit = parse_duration(timeout, name="timeout", allow_none=True)
     steady = parse_duration(stable_for, name="stable-for", allow_none=False) or 0.0
-    if limit is not None and steady > limit:
-        raise InputError("stable-for is longer than the timeout, so the wait could never succeed")
+    if limit is not None and steady and steady >= limit:
+        raise InputError("stable-for must be shorter than the timeout, or the wait could never succeed")
     if logs and not diagnose:
         raise InputError("logs are part of the diagnosis, which is turned off")
     if not isinstance(for_, str):

@@ -15,6 +15,9 @@ from rollout_watch.tracker.report import result_of
 from rollout_watch.watch.stream import Stream
 from rollout_watch.watch.wakeup import Wakeup, now
 
+# Views that are no older than this are taken for the present.
+JUST_NOW = 1.0
+
 
 class Roster:
     def __init__(
@@ -92,13 +95,24 @@ class Roster:
     def all_met(self) -> bool:
         return self._all_settled() and not any(interest.failed for interest in self._interests)
 
-    def has_waited(self) -> bool:
-        return any(interest.has_waited for interest in self._interests)
-
     def met_since(self) -> float:
-        """What happened during an interruption is not known, so the count starts again after it."""
-        moments = [interest.met_since for interest in self._interests]
-        return max([self._created_at, *moments, *(stream.state_since for stream in self.streams())])
+        return max([self._created_at, *(interest.met_since for interest in self._interests)])
+
+    def met_together(self) -> bool:
+        """Whether the streams agree on one real moment. If that has to be checked, a wake-up follows."""
+        # One stream shows real moments, however late. Of several, one may be behind the others.
+        if len(self.streams()) <= 1:
+            return self.is_fresh()
+        *others, last = sorted(self._interests, key=lambda interest: interest.met_since)
+        if not any(interest.has_waited for interest in self._interests):
+            return self.is_fresh(last.met_since - JUST_NOW)
+        answers = [interest.subscription.is_fresh(last.met_since) for interest in others]
+        is_own_proof = last.met_by_list and len(last.subscription.streams) == 1
+        return last.subscription.is_fresh((others[-1] if is_own_proof else last).met_since) and all(answers)
+
+    @property
+    def lacks_types(self) -> bool:
+        return bool(self._pending)
 
     def has_failed(self, *, fail_fast: bool) -> bool:
         failing = [interest for interest in self._interests if interest.failed]

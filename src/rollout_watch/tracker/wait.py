@@ -14,11 +14,9 @@ from rollout_watch.tracker.demand import Boundary
 from rollout_watch.tracker.engine import Engine
 from rollout_watch.tracker.options import Options
 from rollout_watch.tracker.report import make_report, summary_of
-from rollout_watch.tracker.roster import Roster
+from rollout_watch.tracker.roster import JUST_NOW, Roster
 from rollout_watch.watch.wakeup import Wakeup, now
 
-# Views that are no older than this are taken for the present.
-_JUST_NOW = 1.0
 # Past its timeout, a wait takes up to this long to make sure of its answer, and again to explain it.
 _OVERTIME = 3.0
 # One look waits this long for a broken stream, and this long for a slow one.
@@ -76,10 +74,7 @@ class Wait:
     async def _follow(self) -> Outcome:
         if self._engine.stopped is not None:
             raise RolloutWatchError(str(self._engine.stopped))
-        with anyio.CancelScope(deadline=self._last_moment) as discovery:
-            await self._roster.discover()
-        if discovery.cancelled_caught:
-            raise cluster_error(self._engine.connection.server, self._engine.discovery.last_failure)
+        await self._discover()
         explained = False
         while True:
             self._roster.enrol()
@@ -94,47 +89,53 @@ class Wait:
                 await self._roster.explain(self._wakeup, until=now() + _OVERTIME)
                 explained = True
 
+    async def _discover(self) -> None:
+        discovery = self._engine.discovery
+        for deadline in sorted([self._deadline + _LOOK_PATIENCE, self._last_moment]):
+            with anyio.CancelScope(deadline=deadline):
+                return await self._roster.discover()
+            if discovery.last_failure is not None or now() >= self._last_moment:
+                break
+        raise cluster_error(self._engine.connection.server, discovery.last_failure)
+
     def _outcome(self) -> Outcome | None:
         roster, moment = self._roster, now()
-        streams = roster.streams()
-        if refused := next((stream for stream in streams if stream.state == "forbidden"), None):
+        if refused := next((stream for stream in roster.streams() if stream.state == "forbidden"), None):
             raise AccessDenied(f"forbidden: {refused.message}")
         self._look_again_at = self._deadline
         if roster.all_met() and self._has_held(moment):
             return "ready"
         if roster.has_failed(fail_fast=self._options.fail_fast or moment >= self._deadline):
             return "failed"
-        if moment < self._deadline:
-            return None
-        if roster.is_fresh(self._deadline - _JUST_NOW) and not self._is_confirming(moment):
+        return None if moment < self._deadline else self._outcome_in_overtime(moment)
+
+    def _outcome_in_overtime(self, moment: float) -> Outcome | None:
+        """A timeout invites a rollback, so it is given only for a cluster that can be seen."""
+        roster, engine = self._roster, self._engine
+        streams, recently = roster.streams(), self._deadline - JUST_NOW
+        failure = engine.discovery.last_failure if roster.lacks_types else None
+        could_time_out = failure is None and not self._is_confirming(moment)
+        if roster.is_fresh(recently) and could_time_out:
             return "timeout"
-        self._look_again_at = min(
-            [self._last_moment]
-            + [
-                max(s.state_since, self._deadline) + _LOOK_PATIENCE
-                for s in streams
-                if s.state == "interrupted"
-            ]
-        )
+        broken_since = [stream.state_since for stream in streams if stream.state == "interrupted"]
+        patience = max(min(broken_since, default=math.inf), self._deadline) + _LOOK_PATIENCE
+        self._look_again_at = min(self._last_moment, patience)
         if moment < self._look_again_at:
             return None
-        if roster.in_sync() and not self._is_confirming(moment):
+        # The proof may just be a long read.
+        if could_time_out and roster.in_sync() and engine.pool.reader.answered_at >= recently:
             return "timeout"
-        failure = next((stream.failure for stream in streams if stream.failure), None)
-        raise cluster_error(self._engine.connection.server, failure)
+        failure = next((stream.failure for stream in streams if stream.failure), failure)
+        raise cluster_error(engine.connection.server, failure)
 
     def _has_held(self, moment: float) -> bool:
         """Whether the goal has been met for long enough, and by all objects at once."""
-        since, stable_for = self._roster.met_since(), self._options.stable_for
-        if moment < since + stable_for:
-            self._look_again_at = min(self._look_again_at, since + stable_for)
-            return False
-        if stable_for:
-            return self._roster.is_fresh(since + stable_for)
-        if len(self._roster.streams()) == 1:
-            return self._roster.is_fresh()
-        # One stream shows real moments, however late. Of several, one may be behind the others.
-        return self._roster.is_fresh(since if self._roster.has_waited() else since - _JUST_NOW)
+        if not self._options.stable_for:
+            return self._roster.met_together()
+        stable_at = self._roster.met_since() + self._options.stable_for
+        if moment < stable_at:
+            self._look_again_at = min(self._look_again_at, stable_at)
+        return moment >= stable_at and self._roster.is_fresh(stable_at)
 
     def _is_confirming(self, moment: float) -> bool:
         return self._roster.all_met() and moment >= self._roster.met_since() + self._options.stable_for

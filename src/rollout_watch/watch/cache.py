@@ -32,11 +32,13 @@ class Cache:
             for listener in self.listeners:
                 listener(last, True)
 
-    def replace(self, scope: Scope, listed: dict[Key, Snapshot]) -> None:
+    def replace(self, scope: Scope, listed: dict[Key, Snapshot], *, after_gap: bool) -> None:
         """Swap in a whole list at once, so that nobody sees half of it."""
-        for old in [old for old in self.within(scope) if old.key not in listed]:
-            self.remove(old)
+        for gone in [each for each in self.within(scope) if each.key not in listed]:
+            self.remove(gone)
         for new in listed.values():
+            old = self.objects.get(new.key)
+            new.after_gap = after_gap and old is not None and old.version != new.version
             self.put(new)
 
     def within(self, scope: Scope) -> list[Snapshot]:

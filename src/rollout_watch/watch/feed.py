@@ -15,7 +15,8 @@ from rollout_watch.targets import Kind
 from rollout_watch.watch.cache import Cache
 from rollout_watch.watch.decoder import Detail
 from rollout_watch.watch.freshness import Claim, Freshness
-from rollout_watch.watch.scope import Area, Scope, plan
+from rollout_watch.watch.scope import FEW, Area, Scope, plan
+from rollout_watch.watch.snapshot import Snapshot
 from rollout_watch.watch.source import Source
 from rollout_watch.watch.stream import Stream
 from rollout_watch.watch.wakeup import now
@@ -35,14 +36,15 @@ class FeedOwner(Protocol):
 
 
 class Subscription:
-    """Keeps some scopes in a feed's cache. `notify` is called when their streams' state changes."""
+    """Keeps some scopes in a feed's cache.
 
-    def __init__(
-        self, feed: "Feed", scopes: Collection[Scope], notify: Callable[[], None], quiet: bool
-    ) -> None:
+    Set `notify` to hear of changes to their streams' state. It must not subscribe to this feed or close.
+    """
+
+    def __init__(self, feed: "Feed", scopes: Collection[Scope], quiet: bool) -> None:
         self.feed = feed
         self.scopes = scopes
-        self.notify = notify
+        self.notify: Callable[[], None] = _nobody
         # Its streams are not the subject of `stream` events.
         self.quiet = quiet
         self._opened_at = now()
@@ -54,19 +56,30 @@ class Subscription:
 
     @property
     def in_sync(self) -> bool:
-        return all(line.stream.in_sync for line in self._claims)
+        # Streams sync in the order of their creation, so the last says no soonest.
+        return all(line.stream.in_sync for line in reversed(self._claims))
 
     def is_fresh(self, as_of: float = -math.inf) -> bool:
         """Whether the cache has all writes up to `as_of`, the subscription, and the last interruption.
 
         If that is not known yet, it is found out, and `notify` follows.
         """
+        if not self.in_sync:
+            return False
         as_of = max(as_of, self._opened_at)
         answers = [line.freshness.holds(claim, as_of) for line, claim in self._claims.items()]
         return all(answers)
 
+    def is_ghost(self, newcomer: Snapshot) -> bool:
+        return any(line.freshness.is_ghost(claim, newcomer) for line, claim in self._claims.items())
+
     def close(self) -> None:
+        self.notify = _nobody  # A fresh read may still be under way.
         self.feed._unsubscribe(self)
+
+
+def _nobody() -> None:
+    pass
 
 
 class _Line:
@@ -91,6 +104,8 @@ class Feed:
         self.source = Source(owner.reader, resource, detail)
         self.cache = Cache()
         self.counts = counts
+        # Narrow rights can take a stream for each of thousands of names.
+        self.list_slots = anyio.Semaphore(FEW, fast_acquire=True)
         self.on_redefinition: list[Callable[[], None]] = []
         self._subscriptions: set[Subscription] = set()
         self._lines: dict[Scope, _Line] = {}
@@ -102,10 +117,8 @@ class Feed:
     def streams(self) -> list[Stream]:
         return [line.stream for line in self._lines.values()]
 
-    def subscribe(
-        self, scopes: Collection[Scope], detail: Detail, notify: Callable[[], None], *, quiet: bool
-    ) -> Subscription:
-        subscription = Subscription(self, scopes, notify, quiet)
+    def subscribe(self, scopes: Collection[Scope], detail: Detail, *, quiet: bool) -> Subscription:
+        subscription = Subscription(self, scopes, quiet)
         self._subscriptions.add(subscription)
         joined = self.source.detail.joined(detail)
         if joined != self.source.detail:
@@ -115,9 +128,9 @@ class Feed:
         return subscription
 
     def state_changed(self, stream: Stream) -> None:
-        line = self._lines.get(stream.scope)
-        if line is None or line.stream is not stream:
+        if not self._runs(stream):
             return
+        line = self._lines[stream.scope]
         if stream.in_sync and stream.scope.area in self._forbidden:
             self._forbidden.discard(stream.scope.area)
             self._replan()
@@ -128,11 +141,13 @@ class Feed:
             self._owner.announce(self.source.resource, stream)
 
     def narrow(self, stream: Stream, *, forbidden: bool) -> bool:
+        if not self._runs(stream):
+            return True  # It was closed as its answer arrived.
         known = self._forbidden if forbidden else self._crowded
         if stream.scope.area not in known:
             known.add(stream.scope.area)
             self._replan()
-        return stream not in self.streams
+        return not self._runs(stream)
 
     def relocate_soon(self) -> None:
         """In the background: a stream that waited for discovery would not notice an outage."""
@@ -161,6 +176,9 @@ class Feed:
                 notify()
         return True
 
+    def _runs(self, stream: Stream) -> bool:
+        return stream.scope in self._lines and self._lines[stream.scope].stream is stream
+
     def _read_from(self, resource: Resource, detail: Detail, why: str) -> None:
         self.source = Source(self._owner.reader, resource, detail)
         for stream in self.streams:
@@ -188,7 +206,7 @@ class Feed:
         for line, scopes in parts.items():
             line.subscriptions.add(subscription)
             if line not in subscription._claims or subscription._claims[line].scopes != scopes:
-                subscription._claims[line] = Claim(scopes, subscription.notify)
+                subscription._claims[line] = Claim(scopes, lambda: subscription.notify())
 
     def _replan(self) -> None:
         needs = {scope for subscription in self._subscriptions for scope in subscription.scopes}

@@ -3,8 +3,12 @@
 import math
 from collections.abc import Callable, Collection
 
+import anyio
+
+from rollout_watch.kube.backoff import Backoff
 from rollout_watch.kube.failures import RequestError
 from rollout_watch.watch.scope import FEW, Scope, enclosing
+from rollout_watch.watch.snapshot import Snapshot
 from rollout_watch.watch.source import PAGE_SIZE, Listing, is_older
 from rollout_watch.watch.stream import Stream, StreamOwner
 from rollout_watch.watch.wakeup import Wakeup, now
@@ -20,6 +24,8 @@ class Claim:
         self.scopes = scopes
         self.notify = notify
         self.proven_at = -math.inf
+        # The server's version at that proof.
+        self.proven_version = ""
 
 
 class Freshness:
@@ -28,6 +34,7 @@ class Freshness:
         self._stream = stream
         self._asking: set[Claim] = set()
         self._asked = Wakeup()
+        self._backoff = Backoff()
 
     def holds(self, claim: Claim, as_of: float) -> bool:
         """Whether the cache has every write that had finished by then.
@@ -45,6 +52,12 @@ class Freshness:
             self._asked.set()
         return False
 
+    def is_ghost(self, claim: Claim, newcomer: Snapshot) -> bool:
+        """Whether an object that has just turned up was already gone again at the last proof."""
+        if claim.proven_at < self._stream.listed_at or not self._stream.scope.spans(newcomer.key):
+            return False
+        return is_older(newcomer.version, claim.proven_version)
+
     def forget(self, claim: Claim) -> None:
         self._asking.discard(claim)
 
@@ -55,43 +68,55 @@ class Freshness:
                 continue
             # Everyone who asked in the meantime shares this read.
             claims, asked_at = list(self._asking), now()
-            proven = True
-            for scope in self._cheapest_reads({scope for claim in claims for scope in claim.scopes}):
-                proven = proven and await self._catch_up(scope)
+            version = await self._prove({scope for claim in claims for scope in claim.scopes})
             self._asking.difference_update(claims)
             for claim in claims:
-                if proven:
-                    claim.proven_at = asked_at
+                if version is not None:
+                    claim.proven_at, claim.proven_version = asked_at, version
                 claim.notify()
+
+    async def _prove(self, scopes: set[Scope]) -> str | None:
+        """The version that the cache has caught up with; None when a new list is to be the proof."""
+        if self._stream.state == "missing" or self._stream.polling:
+            await self._by_listing()
+            return None
+        versions = []
+        for scope in self._cheapest_reads(scopes):
+            if (version := await self._catch_up(scope)) is None:
+                return None
+            versions.append(version)
+        return versions[0]
 
     def _cheapest_reads(self, scopes: set[Scope]) -> Collection[Scope]:
         is_crowded = len(self._owner.cache.objects) > PAGE_SIZE
         return scopes if is_crowded and len(scopes) <= FEW else [enclosing(scopes)]
 
-    async def _catch_up(self, scope: Scope) -> bool:
-        stream = self._stream
-        if stream.state == "missing" or stream.polling:
-            return await self._by_listing()
+    async def _catch_up(self, scope: Scope) -> str | None:
+        stream, position = self._stream, self._stream.position
         try:
-            fresh = await stream.read(self._owner.source.metadata, scope)
+            fresh = await self._owner.source.metadata.list(scope)
         except RequestError as failure:
+            await anyio.sleep(self._backoff.next_pause(failure))
             stream.relist(f"a fresh read failed: {failure}")
-            return False
+            return None
+        self._backoff.reset()
+        if is_older(fresh.version, position):
+            stream.relist("the server went back in time")
+            return None
         has_caught_up = self._test_against(fresh, scope)
         give_up_at = now() + _CATCH_UP_PATIENCE
         while not has_caught_up():
             if now() >= give_up_at:
                 stream.relist("the watch is lagging behind the server")
-                return False
+                return None
             await stream.progress.wait(give_up_at)
-        return True
+        return fresh.version
 
-    async def _by_listing(self) -> bool:
+    async def _by_listing(self) -> None:
         stream, asked_at = self._stream, now()
         stream.relist()
         while stream.listed_at < asked_at and stream.in_sync:
             await stream.progress.wait(now() + _CATCH_UP_PATIENCE)
-        return False
 
     def _test_against(self, fresh: Listing, scope: Scope) -> Callable[[], bool]:
         stream, cached = self._stream, self._owner.cache.objects

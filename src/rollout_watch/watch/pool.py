@@ -49,17 +49,15 @@ class Pool:
         resource: Resource,
         scopes: Collection[Scope],
         detail: Detail,
-        notify: Callable[[], None],
         *,
         quiet: bool = False,
     ) -> Subscription:
-        """`notify` may be called before this returns, and must not subscribe or close anything."""
         feeds = self._feeds[resource.name]
         feed = next((feed for feed in feeds if feed.source.resource.version == resource.version), None)
         if feed is None:
             feeds.append(feed := Feed(self, resource, detail, self._counts[resource.name]))
         feed.follow_catalog()
-        return feed.subscribe(scopes, detail, notify, quiet=quiet)
+        return feed.subscribe(scopes, detail, quiet=quiet)
 
     def announce(self, resource: Resource, stream: Stream) -> None:
         self._on_stream(resource, stream)

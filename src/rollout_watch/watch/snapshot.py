@@ -26,6 +26,8 @@ class Snapshot(Struct, gc=False):
     images: tuple[str, ...] = ()
     # False once the cache has found that the version before it had the same labels.
     relabelled: bool = True
+    # A list found it changed, so what it went through since the version before is not known.
+    after_gap: bool = False
 
     @classmethod
     def of(cls, body: Json) -> "Snapshot":

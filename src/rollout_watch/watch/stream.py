@@ -13,12 +13,11 @@ from rollout_watch.kube.backoff import Backoff
 from rollout_watch.kube.failures import ApiError, RequestError, TransportError
 from rollout_watch.kube.resources import is_built_in
 from rollout_watch.watch.cache import Cache
+from rollout_watch.watch.rights import REFUSALS, Rights, Verb
 from rollout_watch.watch.scope import Scope
 from rollout_watch.watch.source import WATCH_SECONDS, LineBuffer, Listing, Source, is_older
 from rollout_watch.watch.wakeup import Wakeup, now
 
-# A starting API server refuses everyone until its RBAC cache is full.
-_REFUSAL_PATIENCE = 10.0
 # A resumed watch can still answer 410, so it has to last this long to count.
 _RESUME_PROBATION = 0.25
 # A watch that brought nothing and ended sooner than this did not work.
@@ -26,13 +25,13 @@ _SHORTEST_WATCH = 1.0
 _RENEWAL_SPACING = 0.1
 _POLL_INTERVAL = 2.0
 _POLL_INTERVAL_PER_OBJECT = 0.005
-_WATCH_AGAIN_AFTER = 300.0
 
 
 class StreamOwner(Protocol):
     cache: Cache
     source: Source
     counts: Counter[str]
+    list_slots: anyio.Semaphore
 
     def state_changed(self, stream: "Stream") -> None: ...
 
@@ -61,11 +60,8 @@ class Stream:
         self.polling = False
         self.progress = Wakeup()
         self._must_list = True
-        self._may_list = True
-        self._watch_refused_at = -math.inf
-        self._granted: set[str] = set()
-        self._verb = "list"
-        self._refused_since: float | None = None
+        self._rights = Rights()
+        self._verb: Verb = "list"
         self._failures_in_a_row = 0
         self._backoff = Backoff()
         self._slow_backoff = Backoff(first=2.0, longest=30.0)
@@ -91,55 +87,58 @@ class Stream:
                 except RequestError as failure:
                     await anyio.sleep(await self._recover(failure))
 
-    async def read(self, source: Source, scope: Scope) -> Listing:
-        """The scope as it is now, by whichever verb is allowed."""
-        return await (source.list(scope) if self._may_list else source.get(scope))
-
     async def _follow(self) -> None:
         if not self._must_list and self._failures_in_a_row > 1:
             await self._check_for_rewind()
         if self._must_list:
             await self._list()
-        while self.position and now() - self._watch_refused_at > _WATCH_AGAIN_AFTER:
+        while self.position and self._rights.may_try("watch"):
             await self._watch()
         await self._pause_between_polls()
 
     async def _check_for_rewind(self) -> None:
         # After an etcd restore, a watch from a version in the future stays open and says nothing.
         self._verb = "list"
-        self._must_list = is_older(await self._owner.source.latest_version(self.scope), self.position)
+        if is_older(await self._owner.source.latest_version(self.scope), self.position):
+            self._must_list = True
 
     async def _list(self) -> None:
-        self._verb = "list"
-        asked_at = now()
-        source = self._owner.source
-        try:
-            listing = await source.list(self.scope, on_more=self._on_crowd)
-            self._may_list = True
-        except ApiError as error:
-            if error.code not in (403, 405) or "list" in self._granted or not self._is_one_object():
-                raise
-            self._verb = "get"
-            listing = await source.get(self.scope)
-            self._may_list = False
+        async with self._owner.list_slots:
+            asked_at = now()
+            listing = await self._list_or_get(self._owner.source)
         await checkpoint_if_cancelled()  # `relist` may have been called as the answer arrived.
-        self._granted.add(self._verb)
+        self._rights.grant(self._verb)
         self._owner.counts["lists"] += 1
         self._swap_in(listing, asked_at)
         self._must_list = False
         self._set_state("synced", self.message if self.polling and self.in_sync else "")
+
+    async def _list_or_get(self, source: Source) -> Listing:
+        if self._rights.may_try("list"):
+            self._verb = "list"
+            try:
+                return await source.list(self.scope, on_more=self._on_crowd)
+            except ApiError as error:
+                if error.code not in REFUSALS or "list" in self._rights.granted or not self._is_one_object():
+                    raise
+        self._verb = "get"
+        listing = await source.get(self.scope)
+        if self._rights.may_try("list"):
+            self._rights.give_up("list")
+        return listing
 
     def _is_one_object(self) -> bool:
         needs_namespace = self._owner.source.resource.namespaced
         return self.scope.name is not None and (self.scope.namespace is not None or not needs_namespace)
 
     def _on_crowd(self) -> None:
-        if not self._granted:
+        if not self._rights.granted:
             self._owner.narrow(self, forbidden=False)
 
     def _swap_in(self, listing: Listing, asked_at: float) -> None:
-        self._owner.cache.replace(self.scope, listing.objects)
         self.position, self.listed_at = listing.version, asked_at
+        # Between polls there is always a gap, and a wait could never end if each one counted.
+        self._owner.cache.replace(self.scope, listing.objects, after_gap=not self.polling)
         self.progress.set()
 
     async def _watch(self) -> None:
@@ -147,8 +146,8 @@ class Stream:
         source, started_at, started_from = self._owner.source, now(), self.position
         lines = LineBuffer()
         async with source.watch(self.scope, self.position) as chunks:
-            self._granted.add("watch")
-            self._refused_since, self.polling = None, False
+            self._rights.grant("watch")
+            self.polling = False
             if self.state != "synced":
                 self.resumed_at = now()
                 with anyio.move_on_after(_RESUME_PROBATION):
@@ -198,7 +197,7 @@ class Stream:
             self.message = f"cannot watch {self._subject()}, so polling instead"
             log.warning(self.message)
             self._owner.state_changed(self)
-        self._must_list, self._refused_since = True, None
+        self._must_list = True
         self._backoff.reset()
         await anyio.sleep(_POLL_INTERVAL + _POLL_INTERVAL_PER_OBJECT * len(self._owner.cache.objects))
 
@@ -206,7 +205,9 @@ class Stream:
         """Report a failure, and say how long to pause."""
         self._failures_in_a_row += 1
         code = failure.code if isinstance(failure, ApiError) else None
-        if code in (403, 405) and not self._may_be_a_passing_refusal():
+        if code not in REFUSALS:
+            self._rights.forget_refusals()
+        elif self._rights.refusal_stands(self._verb):
             return self._refused(failure)
         if code in (404, 410) or (
             isinstance(failure, ApiError) and "ResourceVersionTooLarge" in failure.causes
@@ -221,19 +222,10 @@ class Stream:
             self._set_state("missing", f"the cluster no longer has {self._owner.source.resource.name}")
         return self._backoff.next_pause(failure)
 
-    def _may_be_a_passing_refusal(self) -> bool:
-        if self._verb not in self._granted:
-            return False
-        if self._refused_since is None:
-            self._refused_since = now()
-        return now() - self._refused_since < _REFUSAL_PATIENCE
-
     def _refused(self, failure: RequestError) -> float:
-        self._granted.discard(self._verb)
-        self._refused_since = None
         if self._verb == "watch":
             if not self._owner.narrow(self, forbidden=False):
-                self._watch_refused_at = now()
+                self._rights.give_up("watch")
                 self._must_list |= self.state != "synced"
             return 0.0
         self._must_list = True

@@ -139,7 +139,8 @@ class Taps:
             tap.settled = True
             return
         scope = Scope(tap.namespace, fields=topic.fields)
-        tap.subscription = self._pool.subscribe(resource, [scope], topic.detail, tap.on_state, quiet=True)
+        tap.subscription = self._pool.subscribe(resource, [scope], topic.detail, quiet=True)
+        tap.subscription.notify = tap.on_state
         cache = tap.subscription.feed.cache
         if topic.listener not in cache.listeners:
             cache.listeners.append(topic.listener)

@@ -1,0 +1,46 @@
+"""What the server has let one stream do."""
+
+import math
+from typing import Literal, TypeAlias
+
+from rollout_watch.watch.wakeup import now
+
+Verb: TypeAlias = Literal["get", "list", "watch"]
+
+# 405 comes from resources that cannot be watched, such as metrics.
+REFUSALS = (403, 405)
+# A starting API server refuses everyone until its RBAC cache is full.
+_PATIENCE = 10.0
+_ASK_AGAIN_AFTER = 300.0
+
+
+class Rights:
+    def __init__(self) -> None:
+        self.granted: set[Verb] = set()
+        self._given_up_at: dict[Verb, float] = {}
+        self._refused_since = math.inf
+
+    def may_try(self, verb: Verb) -> bool:
+        return now() - self._given_up_at.get(verb, -math.inf) > _ASK_AGAIN_AFTER
+
+    def grant(self, verb: Verb) -> None:
+        self.granted.add(verb)
+        self._refused_since = math.inf
+
+    def give_up(self, verb: Verb) -> None:
+        """Do without it for a while."""
+        self._given_up_at[verb] = now()
+
+    def forget_refusals(self) -> None:
+        self._refused_since = math.inf
+
+    def refusal_stands(self, verb: Verb) -> bool:
+        """A verb that has worked is believed refused only after a while."""
+        self._refused_since = min(self._refused_since, now())
+        if verb in self.granted and now() - self._refused_since < _PATIENCE:
+            return False
+        self.granted.discard(verb)
+        self._refused_since = math.inf
+        if verb == "get":
+            self._given_up_at.clear()
+        return True

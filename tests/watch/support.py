@@ -1,0 +1,32 @@
+import asyncio
+import functools
+
+from rollout_watch import Rules
+from rollout_watch.targets import Target
+from rollout_watch.tracker.options import make_options
+from rollout_watch.tracker.wait import Wait
+from tests.watch import virtual_time
+from tests.watch.model_server import ModelServer
+
+X, Y, GADGET = ("widgets", "a", "x"), ("widgets", "a", "y"), ("gadgets", "a", "x")
+ALL = ("widgets", "a", None)
+
+
+def on_virtual_time(test):
+    return functools.wraps(test)(lambda **given: virtual_time.run(test(**given)))
+
+
+def start_wait(engine, *keys, **options):
+    options = make_options(rules=Rules(), diagnose=False, **{"timeout": None, **options})
+    targets = [Target(type_, name, namespace) for type_, namespace, name in keys or [X]]
+    return asyncio.create_task(Wait(engine, targets, options).run())
+
+
+def unready_server():
+    server = ModelServer()
+    server.write(X, ready=False)
+    return server
+
+
+def states(events):
+    return [event.state for event in events if event.type == "stream"]
