@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from rollout_watch import evaluate
 from tests.harness import objects
 from tests.harness.command import run
 from tests.tracker.support import FAILED, ready
@@ -80,6 +81,19 @@ def test_the_cluster_client_is_not_imported(args):
     )
     assert result.code == 0 and "rollout_watch.cli" in result.stderr
     assert "kubernetes_asyncio" not in result.stderr and "aiohttp" not in result.stderr
+
+
+@pytest.mark.parametrize("flags", [["--for=delete", "--for", "create"], ["-la=b", "--selector", "c=d"]])
+def test_a_second_goal_or_selector_is_not_dropped_silently(flags):
+    result = run("wait", "deploy", *flags, kubeconfig=None)
+    assert result.code == 2 and "only once" in result.stderr
+
+
+def test_an_item_without_its_type_is_not_left_to_the_conventions():
+    running = {"metadata": {"name": "x"}, "spec": {"completions": 1}, "status": {"active": 1}}
+    assert evaluate(running).status == "Unknown"
+    (event, _) = check({**running, "kind": "Job"}).events
+    assert (event["status"], event["rule"]) == ("InProgress", "batch/Job")
 
 
 def test_no_configuration_at_all():

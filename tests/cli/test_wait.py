@@ -64,6 +64,12 @@ def test_a_rollout_as_json_events(cluster, namespace, kubelet, kubeconfig):
         ("wait widget/slow --assume-ready widget --strict", 0, "ready", {"Current": 1}),
         ("wait widget/gone --for delete", 0, "ready", {"NotFound": 1}),
         ("wait widget/bad --for condition=Stalled", 0, "ready", {"Current": 1}),
+        (
+            "--as=a --as-group system:masters --timeout 1m wait widget -l=is=good -A=false --strict=true",
+            0,
+            "ready",
+            {"Current": 1},
+        ),
         ("wait wigdet/good", 2, "error", {}),
         ("wait widget/good --timeout 5", 2, "error", {}),
         ("wait widget/good --context nonesuch", 2, "error", {}),

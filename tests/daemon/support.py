@@ -9,6 +9,7 @@ import anyio
 from anyio.from_thread import start_blocking_portal
 from prometheus_client.parser import text_string_to_metric_families
 
+from rollout_watch import Rules
 from rollout_watch.daemon.endpoint import make_endpoint
 from rollout_watch.daemon.service import serve
 from rollout_watch.daemon.survey import Brief
@@ -16,7 +17,7 @@ from rollout_watch.output import JsonRenderer
 from rollout_watch.targets import Selector
 from rollout_watch.tracker.bus import Bus
 from rollout_watch.tracker.engine import running_engine
-from rollout_watch.tracker.options import load_rules, make_options
+from rollout_watch.tracker.options import make_options
 from tests.harness import command, until
 from tests.harness.processes import Port
 
@@ -141,7 +142,7 @@ class Daemon(Client):
         )
         files = [more.pop(name, None) for name in ("token_file", "cert", "key")]
         self._endpoint = make_endpoint(f"{host}:{self.port}", *(file and str(file) for file in files))
-        options = make_options(rules=load_rules(None), **more)
+        options = make_options(rules=Rules(), **more)
         self._brief = Brief(list(types), list(namespaces), selector and Selector.parse(selector), options)
         self._kubeconfig, self._ready = kubeconfig, ready
         self.events: list[dict] = []

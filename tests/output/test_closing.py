@@ -62,4 +62,9 @@ def test_thousands_of_blockers_are_folded_by_problem():
 
 
 def test_an_error_is_left_to_stderr():
-    assert closing(summary("error", "forbidden", blocking=(result("web", "Unknown"),))) == []
+    assert closing(summary("error", "forbidden", blocking=(result("web", "Unknown", rule=""),))) == []
+
+
+def test_an_error_still_shows_what_was_last_seen():
+    stale = result("web", "Unknown", message="last seen InProgress")
+    assert "last seen InProgress" in closing(summary("error", "cannot reach", blocking=(stale,)))[1]

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from rollout_watch import InputError, RolloutTimeout, Tracker
+from rollout_watch import ClusterUnreachable, InputError, RolloutTimeout, Tracker
 from tests.harness import ControlPlane, async_until, objects
 from tests.harness.proxy import error_event, status_body
 from tests.tracker.support import Recorder, Widgets, ready, watching
@@ -186,8 +186,8 @@ async def test_a_restart_of_the_api_server_and_a_broken_aggregated_api():
             await seen.until(state="synced")
             with pytest.raises(InputError, match="did you mean"):
                 await tracker.wait_all("deplyo/x")
-            with pytest.raises(RolloutTimeout, match="unavailable"):
-                await tracker.wait_all("things.broken.example.com/x", for_="delete", timeout=0)
+            with pytest.raises(ClusterUnreachable, match="unavailable"):
+                await tracker.wait_all("things.broken.example.com/x", for_="delete", timeout=0.1)
             cluster.stop_apiserver()
             await seen.until(state="interrupted")
             cluster.start_apiserver()

@@ -192,6 +192,8 @@ async def test_a_python_rule_sees_the_whole_object_and_its_error_stays_with_that
         (objects.deployment("web", "one"), {"namespace": "other"}, "its namespace is one"),
         ("deploy/web", {"all_namespaces": True}, "across all namespaces"),
         ("all/web", {}, "several types"),
+        ("deploy -l app=web", {"for_": "delete"}, "'-l' is not a target"),
+        ("k8s/app.yaml", {}, "put -f before it"),
         ("deploy/web", {"timeout": -1}, "negative"),
         ("deploy/web", {"timeout": 1, "stable_for": 2}, "could never succeed"),
         ("deploy/web", {"for_": "done"}, "expected ready, create"),

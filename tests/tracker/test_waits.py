@@ -179,6 +179,27 @@ async def test_an_expression_gets_what_it_reads_from_a_running_stream(widgets, s
     assert (await wait).objects[0].reason == "ConditionMet"
 
 
+async def test_diagnosis_does_not_disturb_a_wait_for_its_own_evidence(cluster, namespace, seen):
+    await seen.wait([cluster.api.apply(objects.pod(name, namespace)) for name in "ab"])
+    failed = cluster.api.apply(objects.job("bad", namespace, "app:crash", backoffLimit=0))
+    cluster.api.until(failed, lambda job: job["status"]["conditions"])
+    event = objects.custom("v1", "Event", "noted", namespace, involvedObject={"namespace": namespace})
+    with pytest.raises(RolloutFailed) as raised:
+        await seen.wait([failed, "pod/a", cluster.api.create(event)], timeout=0, diagnose=True)
+    assert raised.value.report.counts == {"Failed": 1, "Current": 2}
+    assert raised.value.report.blocking[0].causes[0].reason == "ContainerFailed"
+    await seen.until(outcome="failed")
+    assert {event.state for event in seen.events if event.type == "stream"} == {"synced"}
+
+
+async def test_an_applied_object_that_is_gone_again_gets_a_hint(widgets, tracker):
+    applied = widgets.create("x")
+    widgets.delete("x")
+    with pytest.raises(RolloutTimeout) as raised:
+        await tracker.wait_all(applied, timeout=0)
+    assert "existed once" in raised.value.report.blocking[0].hint
+
+
 async def test_odd_names_alter_neither_path_nor_selector(cluster, tracker):
     role = cluster.api.apply(objects.ref("ClusterRole", "odd:a,b=c?d#e f\\g"))
     assert (await tracker.wait_all(role, timeout=0)).objects[0].object.uid == role["metadata"]["uid"]

@@ -1,5 +1,6 @@
 import asyncio
 import functools
+import random
 
 from rollout_watch import Rules
 from rollout_watch.targets import Target
@@ -13,7 +14,12 @@ ALL = ("widgets", "a", None)
 
 
 def on_virtual_time(test):
-    return functools.wraps(test)(lambda **given: virtual_time.run(test(**given)))
+    @functools.wraps(test)
+    def seeded(**given):
+        random.seed(0)  # the jitter
+        virtual_time.run(test(**given))
+
+    return seeded
 
 
 def start_wait(engine, *keys, **options):

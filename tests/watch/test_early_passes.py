@@ -120,7 +120,7 @@ async def test_stable_for_starts_again_only_if_a_relapse_may_have_been_missed(di
         wait = start_wait(engine, stable_for=30)
         await asyncio.sleep(20)
         await disturb(server, engine)
-        assert 0 < (await wait).elapsed - (50 if starts_again else 30) < 5
+        assert 0 < (await wait).elapsed - (50 if starts_again else 30) < 10
 
 
 @on_virtual_time

@@ -4,12 +4,12 @@ import os
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending, write
+from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending, print_all
 from rollout_watch.errors import InputError
 from rollout_watch.events import Event
 from rollout_watch.model import Json, ObjectRef, Outcome, Result, Status, Verdict, identity, is_guess
 from rollout_watch.output import Renderer, choose_renderer
-from rollout_watch.rules import ASSUME_READY, Context, Rules
+from rollout_watch.rules import ASSUME_READY, Context, Rules, rule_for
 from rollout_watch.rules.fields import integer, section, text
 from rollout_watch.targets import Document, read_objects
 from rollout_watch.tracker.bus import Bus
@@ -46,14 +46,14 @@ def _check(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
     report = make_report(_outcome(list(results.values())), list(results.values()), elapsed=0.0, waited=False)
     events.append(summary_of(report, bus.next_seq()))
     ending.saw(events[-1])
-    write(STDOUT, renderer.feed(events) + renderer.close())
+    print_all(renderer.feed(events) + renderer.close())
     return EXIT_CODES[report.outcome]
 
 
 def _judge(document: Document, ref: ObjectRef, rules: Rules, assumed: Sequence[str]) -> Verdict:
     group = identity(ref)[0]
     is_assumed = any(_names_kind(typed, group, ref.kind) for typed in assumed)
-    rule = ASSUME_READY if is_assumed else rules.lookup(group, ref.kind)
+    rule = ASSUME_READY if is_assumed else rule_for(document.object, rules)
     verdict = rule.judge(document.object, Context())
     if document.deleted and not verdict.final:
         return Verdict(Status.NOT_FOUND, "Deleted", "deleted", rule.name)

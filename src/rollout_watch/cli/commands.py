@@ -6,18 +6,21 @@ from typing import Any
 import click
 
 from rollout_watch.cli import flags
+from rollout_watch.cli.habits import KubectlLike
 
 _EXIT_CODES = """
 \b
 Exit codes:
   0  all ready           3  not ready in time
   1  an object failed    4  the cluster could not be observed
-  2  bad usage or input  130, 143  interrupted
+  2  bad usage or input  130, 141, 143  interrupted
 """
 
 
 @click.group(
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}, epilog=_EXIT_CODES
+    cls=KubectlLike,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=_EXIT_CODES,
 )
 @click.version_option(package_name="rollout-watch")
 def main() -> None:
@@ -48,7 +51,7 @@ def main() -> None:
     show_default=True,
     metavar="GOAL",
     shell_complete=flags.completing("ready", "create", "delete", "condition=", "jsonpath=", "cel="),
-    help="Or create, delete, condition=TYPE[=VALUE], jsonpath={PATH}[=VALUE], cel=EXPR.",
+    help="ready, create, delete, condition=TYPE[=VALUE], jsonpath={PATH}[=VALUE], cel=EXPR.",
 )
 @click.option(
     "--stable-for", default="0s", metavar="DURATION", help="The whole set must stay ready this long."
@@ -119,7 +122,7 @@ def daemon(**given: Any) -> None:
     """Report on every object of some types, until stopped.
 
     By default the types are Deployments, StatefulSets, DaemonSets and Jobs. Each option can also be
-    a variable, such as ROLLOUT_WATCH_LISTEN.
+    a variable, such as ROLLOUT_WATCH_LISTEN. SIGTERM stops it with exit code 0.
 
     \b
     Examples:

@@ -68,6 +68,19 @@ class Ending:
                 write(STDOUT, self.renderer.feed([summary]) + self.renderer.close())
 
 
+def print_all(data: bytes) -> None:
+    try:
+        write(STDOUT, data)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise unwritable(error) from None
+
+
+def unwritable(error: OSError) -> InputError:
+    return InputError(f"cannot write to stdout: {error.strerror}")
+
+
 def write(descriptor: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:

@@ -53,7 +53,9 @@ rules = path_option("--rules", multiple=True, help="Your own rules, which win ov
 judging = together(
     rules,
     click.option("--strict", is_flag=True, help="An assumed verdict does not count as ready."),
-    click.option("--assume-ready", multiple=True, metavar="TYPE", help="Existence is enough for this type."),
+    click.option(
+        "--assume-ready", multiple=True, metavar="TYPE", help="Existence is enough for this type; repeatable."
+    ),
 )
 grace = click.option(
     "--grace",

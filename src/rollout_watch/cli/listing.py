@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from rollout_watch.cli.ending import STDOUT, Ending, write
+from rollout_watch.cli.ending import Ending, print_all
 from rollout_watch.output import printable
 from rollout_watch.rules import Rules
 
@@ -16,12 +16,12 @@ def run_rules(given: dict[str, Any]) -> int:
 def _list(given: dict[str, Any]) -> int:
     infos = Rules(*given["rules"]).describe()
     if given["output"] == "json":
-        write(STDOUT, msgspec.json.Encoder().encode_lines([info._asdict() for info in infos]))
+        print_all(msgspec.json.Encoder().encode_lines([info._asdict() for info in infos]))
         return 0
     rows = [("RULE", "SOURCE", "READY WHEN"), *((info.name, info.source, info.description) for info in infos)]
     name_width, source_width = (max(len(row[column]) for row in rows) for column in (0, 1))
     lines = [
         printable(f"{name:{name_width}}  {source:{source_width}}  {when}") for name, source, when in rows
     ]
-    write(STDOUT, "".join(f"{line}\n" for line in lines).encode())
+    print_all("".join(f"{line}\n" for line in lines).encode())
     return 0

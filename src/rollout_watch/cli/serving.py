@@ -7,6 +7,7 @@ from typing import Any
 from rollout_watch.cli.ending import STDOUT, Ending
 from rollout_watch.errors import InputError
 from rollout_watch.output import Renderer, choose_renderer
+from rollout_watch.rules import Rules
 from rollout_watch.targets import Selector, check_namespace
 from rollout_watch.targets.target import check_type
 
@@ -25,7 +26,7 @@ def _serve(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
     from rollout_watch.daemon.endpoint import make_endpoint
     from rollout_watch.daemon.service import serve
     from rollout_watch.daemon.survey import Brief
-    from rollout_watch.tracker.options import load_rules, make_options
+    from rollout_watch.tracker.options import make_options
 
     if given["namespace"] and given["all_namespaces"]:
         raise InputError("give either -n or -A, not both")
@@ -34,7 +35,7 @@ def _serve(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
         namespaces=[check_namespace(name) for name in _split(given["namespace"])],
         selector=None if given["selector"] is None else Selector.parse(given["selector"]),
         options=make_options(
-            rules=load_rules(given["rules"]),
+            rules=Rules(*given["rules"]),
             all_namespaces=given["all_namespaces"],
             grace=given["grace"],
             diagnose=not given["no_diagnose"],

@@ -9,9 +9,8 @@ from typing import Any
 import anyio
 
 from rollout_watch.cli.console import Console
-from rollout_watch.cli.ending import Ending, Interrupted, raise_on_signals
+from rollout_watch.cli.ending import Ending, Interrupted, raise_on_signals, unwritable
 from rollout_watch.cli.pacing import PacedSelector
-from rollout_watch.errors import InputError
 from rollout_watch.events import Event
 from rollout_watch.output import Renderer
 from rollout_watch.tracker.bus import Bus
@@ -75,7 +74,7 @@ async def _session(
     if isinstance(result, Exception):
         raise result
     if console.failure is not None and not isinstance(console.failure, BrokenPipeError):
-        raise InputError(f"cannot write to stdout: {console.failure.strerror}")
+        raise unwritable(console.failure)
     if result is not None:
         return result
     raise Interrupted(received[0]) if received else BrokenPipeError

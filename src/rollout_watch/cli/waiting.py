@@ -7,6 +7,7 @@ from typing import Any
 from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending
 from rollout_watch.errors import InputError
 from rollout_watch.output import Renderer, choose_renderer
+from rollout_watch.rules import Rules
 from rollout_watch.targets import Target, parse_arguments, read_targets
 
 
@@ -19,12 +20,12 @@ def run_wait(given: dict[str, Any]) -> int:
 def _wait(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
     from rollout_watch.cli.session import run_session
     from rollout_watch.tracker.engine import Engine
-    from rollout_watch.tracker.options import load_rules, make_options
+    from rollout_watch.tracker.options import make_options
     from rollout_watch.tracker.wait import Wait
 
     shared = "namespace all_namespaces timeout for_ stable_for grace strict assume_ready logs"
     options = make_options(
-        rules=load_rules(given["rules"]),
+        rules=Rules(*given["rules"]),
         fail_fast=not given["no_fail_fast"],
         diagnose=not given["no_diagnose"],
         **{name: given[name] for name in shared.split()},

@@ -125,7 +125,7 @@ class Survey:
         self._open_known_types()
         self._discovered = True
         for wanted in self._pending:
-            log.warning(f"{resolver.why_unknown(wanted)}; it will be watched once it is there")
+            log.warning(f"waiting for its CRD: {resolver.why_unknown(wanted)}")
         while True:
             (resolver.expect if self._pending else resolver.stop_expecting)(self._changed.set)
             await self._changed.wait()

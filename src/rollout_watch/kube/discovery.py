@@ -79,7 +79,8 @@ def cluster_error(server: str, failure: RequestError | None) -> ClusterError:
     """The public error for a request that failed, or that never got its answer."""
     if failure is not None and _is_refusal(failure):
         return AccessDenied(f"no access to {server}: {failure}")
-    return ClusterUnreachable(f"cannot reach {server}: {failure or 'no answer in time'}")
+    trouble = "no usable answer from" if isinstance(failure, ApiError) else "cannot reach"
+    return ClusterUnreachable(f"{trouble} {server}: {failure or 'no answer in time'}")
 
 
 def _is_refusal(failure: RequestError) -> bool:

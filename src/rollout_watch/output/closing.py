@@ -24,8 +24,8 @@ def closing_lines(
     lines: list[Line] = []
     blockers = summary.blocking
     if summary.outcome == "error":
-        # The error goes to stderr, and is all there is to say about what could not be observed.
-        blockers = tuple(blocker for blocker in blockers if blocker.status is not Status.UNKNOWN)
+        # The error goes to stderr, and is all there is to say about what no rule has judged.
+        blockers = tuple(each for each in blockers if each.rule or each.status is not Status.UNKNOWN)
     else:
         mark, style = _MARKS.get(summary.outcome, ("✗", Style.YELLOW))
         lines.append([(f"{mark} ", style), (summary.message, Style.BOLD)])

@@ -38,7 +38,9 @@ class CelCheck:
             from cel_expr_python import cel
             from cel_expr_python.ext import ext_bindings, ext_encoders, ext_math, ext_optional, ext_strings
         except ImportError:
-            raise ValueError("CEL needs an extra: pip install 'rollout-watch[cel]'") from None
+            raise ValueError(
+                "CEL needs the extra rollout-watch[cel]: in a clone, pip install '.[cel]'"
+            ) from None
         self._source = one_line(source)
         self._types = cel.Type
         self._literals = {literal[1:-1] for literal in _STRING.findall(source)}

@@ -2,13 +2,13 @@
 
 import dataclasses
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from rollout_watch.errors import InputError
-from rollout_watch.model import Json, Verdict
+from rollout_watch.model import Json, Status, Verdict
 from rollout_watch.rules import builtin, pods, workloads
 from rollout_watch.rules.fields import text
 from rollout_watch.rules.rule import Context, Rule, without_secrets
@@ -16,6 +16,7 @@ from rollout_watch.rules.verdicts import current, waiting
 
 _BUILT_IN = {rule.name: rule for rule in (*workloads.RULES, *pods.RULES, *builtin.RULES)}
 _NO_CLUSTER = Context()
+_NO_KIND = Rule("none", lambda obj, context: Verdict(Status.UNKNOWN, "NoKind", "the object has no kind"), {})
 
 
 class RuleInfo(NamedTuple):
@@ -131,12 +132,28 @@ def _catalog() -> dict[str, Rule]:
     return {rule.name: rule for rule in RULES}
 
 
+RuleSource: TypeAlias = Rules | str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _DEFAULT = Rules()
 
 
-def evaluate(obj: Json, *, rules: Rules | None = None) -> Verdict:
-    """The verdict for one object, with no I/O."""
+def as_rules(source: RuleSource | None) -> Rules:
+    if isinstance(source, Rules):
+        return source
+    return Rules(source) if isinstance(source, str | os.PathLike) else Rules(*(source or ()))
+
+
+def rule_for(obj: Json, rules: Rules) -> Rule:
+    """Clients leave the type out of a list's items, and the conventions would pass a running Job."""
+    api_version, kind = text(obj, "apiVersion"), text(obj, "kind")
+    if not kind:
+        return _NO_KIND
+    if not api_version and (name := next((name for name in _BUILT_IN if name.endswith(f"/{kind}")), None)):
+        return rules.lookup(name.partition("/")[0].removeprefix("core"), kind)
+    return rules.lookup(api_version.rpartition("/")[0], kind)
+
+
+def evaluate(obj: Json, *, rules: RuleSource | None = None) -> Verdict:
+    """The verdict for one object. It does no I/O, unless `rules` names files."""
     if not isinstance(obj, dict):
         raise InputError(f"evaluate needs an object as a dict, not {type(obj).__name__}")
-    group = text(obj, "apiVersion").rpartition("/")[0]
-    return (rules or _DEFAULT).lookup(group, text(obj, "kind")).judge(obj, _NO_CLUSTER)
+    return rule_for(obj, _DEFAULT if rules is None else as_rules(rules)).judge(obj, _NO_CLUSTER)

@@ -15,6 +15,9 @@ def parse_arguments(words: Sequence[str], *, selector: str | None, select_all: b
         raise InputError("give either a selector (-l) or --all, not both")
     if not words:
         raise InputError("no targets: give TYPE/NAME, TYPE -l SELECTOR, TYPE --all or -f FILE")
+    # Taken for a name, `--all` would be an object that is already deleted.
+    if flag := next((word for word in words if word.startswith("-")), None):
+        raise InputError(f"{flag!r} is not a target; give a namespace or a selector as an option of its own")
     if any("/" in word for word in words):
         named = [_from_pair(word) for word in words]
     else:

@@ -49,7 +49,10 @@ def sort_targets(
             ]
         found = by_type[target.type]
         if not found and not resolver.may_arrive(target.type):
-            raise resolver.unknown(target.type, target.origin)
+            is_path = not target.origin and (target.name or "").endswith((".yaml", ".yml", ".json"))
+            raise resolver.unknown(
+                target.type, "to read a file, put -f before it" if is_path else target.origin
+            )
         if len(found) > 1 and target.name is not None:
             raise InputError(f"{target.type} stands for several types, so it needs a selector or --all")
         if not found:

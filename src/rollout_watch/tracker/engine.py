@@ -23,7 +23,7 @@ from rollout_watch.tracker.announcer import Announcer
 from rollout_watch.tracker.board import Board
 from rollout_watch.tracker.bus import Bus
 from rollout_watch.tracker.diagnosis.case import Diagnosis
-from rollout_watch.tracker.diagnosis.facts import CLAIM_READS
+from rollout_watch.tracker.diagnosis.facts import POD_FACT_READS, REPLICA_SET_READS
 from rollout_watch.tracker.diagnosis.newest import OWNER_READS
 from rollout_watch.tracker.options import Policy
 from rollout_watch.tracker.resolver import Resolver
@@ -33,6 +33,8 @@ from rollout_watch.watch.feed import Feed, Subscription
 from rollout_watch.watch.pool import Pool
 from rollout_watch.watch.scope import Scope
 from rollout_watch.watch.stream import Stream
+
+_AS_EVIDENCE = {"pods": POD_FACT_READS, "replicasets.apps": REPLICA_SET_READS}
 
 
 class Engine:
@@ -108,7 +110,8 @@ class Engine:
 def _detail(resource: Resource, rule: Rule) -> Detail:
     if rule.metadata_only:
         return METADATA
-    extras = CLAIM_READS if resource.name == "pods" else union(OWNER_READS, REVISION_READS)
+    # Pods and ReplicaSets are evidence too, which would otherwise take a second list.
+    extras = union(union(OWNER_READS, REVISION_READS), _AS_EVIDENCE.get(resource.name, {}))
     return Detail(union(rule.reads, extras))
 
 

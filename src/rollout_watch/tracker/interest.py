@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from rollout_watch.model import Result, Status, Verdict, is_guess
+from rollout_watch.model import Result, Status, Verdict
 from rollout_watch.rules import Rule
 from rollout_watch.tracker.board import Record
+from rollout_watch.tracker.criteria import Criteria
 from rollout_watch.tracker.demand import Demand
 from rollout_watch.tracker.engine import Engine
 from rollout_watch.tracker.options import Options
@@ -32,7 +33,8 @@ class Interest:
     ) -> None:
         self._engine = engine
         self.demand = demand
-        self._goal, self._strict = options.goal, options.strict
+        self._criteria = Criteria(demand.names, options)
+        self._goal = options.goal
         self._wake, self._note = wake, note
         self.audible = audible
         self.keeps_outcomes = options.goal == "ready"
@@ -43,8 +45,6 @@ class Interest:
         self.failed_since = -math.inf
         # When each member that meets the goal came to meet it.
         self._met: dict[Key, float] = {}
-        self._floors = {key: target for key, target in demand.names.items() if target.generation}
-        self._first_uids: dict[Key, str | None] = {}
         self.met_since = self._attached_at = now()
         # Whether that moment was the end of a list, which needs no proof of being current.
         self.met_by_list = False
@@ -90,7 +90,8 @@ class Interest:
         # A newcomer that is ready does not disturb a set that was.
         disturbs = key in self.members or not self.members
         self.members[key] = record
-        if self._meets_goal(record):
+        is_real = key not in self._ghosts
+        if is_real and self._criteria.is_met(record):
             if key in self._met and not _may_have_lapsed(before, snapshot):
                 return
             self._met[key] = moment = now()
@@ -99,7 +100,7 @@ class Interest:
                 self.met_since, self.met_by_list = moment, snapshot is not None and snapshot.after_gap
         else:
             self._met.pop(key, None)
-            if self._has_failed(record):
+            if is_real and self._criteria.has_failed(record):
                 if self.attached and not self.failed:
                     self.failed_since = now()
                 self.failed.add(key)
@@ -124,8 +125,9 @@ class Interest:
 
     def results(self, started_at: float) -> list[Result]:
         stale = next((stream for stream in self.subscription.streams if not stream.in_sync), None)
+        why = (stale and stale.message) or "no answer yet"
         if not self.attached:
-            verdict = Verdict(Status.UNKNOWN, "Unobserved", (stale and stale.message) or "not seen yet")
+            verdict = Verdict(Status.UNKNOWN, "Unobserved", why)
             keys: list[Key] = [*self.demand.names]
             refs = [self.board.reference(key, None) for key in keys]
             refs += [
@@ -135,9 +137,9 @@ class Interest:
             return [result_of(ref, verdict, None) for ref in refs]
         results = []
         for key, record in self.members.items():
-            verdict, met_at = self._verdict(record), self._met.get(key)
+            verdict, met_at = self._criteria.verdict_on(record), self._met.get(key)
             if stale is not None:
-                message = f"last seen {verdict.status} ({verdict.message}); since then: {stale.message}"
+                message = f"last seen {verdict.status} ({verdict.message}); since then: {why}"
                 verdict, met_at = Verdict(Status.UNKNOWN, "Unobserved", message, verdict.rule), None
             elapsed = None if met_at is None else round(met_at - started_at, 3)
             if met_at is not None and met_at <= self._attached_at:
@@ -151,48 +153,6 @@ class Interest:
             self.board.attach(self, self.demand.names, self.demand.selections)
             self.attached, self._attached_at = True, now()
         self._wake()
-
-    def _meets_goal(self, record: Record) -> bool:
-        snapshot, verdict = record.snapshot, record.verdict
-        if self._goal == "delete":
-            if snapshot is None or record.key not in self.demand.names:
-                return snapshot is None
-            # As in kubectl, a new object under the same name shows that the old one is gone.
-            return self._first_uids.setdefault(record.key, snapshot.uid) != snapshot.uid
-        if snapshot is None or record.key in self._ghosts or (self._floors and self._is_below_floor(record)):
-            return False
-        if self._goal == "create":
-            return True
-        return verdict.status is Status.CURRENT and not (
-            self._strict and is_guess(verdict.assumed, verdict.rule)
-        )
-
-    def _has_failed(self, record: Record) -> bool:
-        return (
-            record.verdict.status is Status.FAILED
-            and self._goal == "ready"
-            and record.key not in self._ghosts
-            and not self._is_below_floor(record)
-        )
-
-    def _is_below_floor(self, record: Record) -> bool:
-        target, snapshot = self._floors.get(record.key), record.snapshot
-        # Another uid is another object, as in a manifest that was saved from another cluster.
-        if target is None or snapshot is None or target.uid not in (None, snapshot.uid):
-            return False
-        return snapshot.generation is not None and snapshot.generation < (target.generation or 0)
-
-    def _verdict(self, record: Record) -> Verdict:
-        verdict = record.verdict
-        if self._goal != "delete" and self._is_below_floor(record):
-            message = (
-                f"waiting for generation {self._floors[record.key].generation}, which the manifest gives"
-            )
-            hint = "apply that manifest, or remove its metadata.generation"
-            return Verdict(Status.IN_PROGRESS, "OldGeneration", message, verdict.rule, hint=hint)
-        if self._strict and self._goal == "ready" and is_guess(verdict.assumed, verdict.rule):
-            return replace(verdict, hint="--strict accepts no assumption; give a rule, or use --assume-ready")
-        return verdict
 
 
 def _may_have_lapsed(before: Snapshot | None, snapshot: Snapshot | None) -> bool:

@@ -1,6 +1,5 @@
 """The options of a wait, checked once for the command, the library and the daemon."""
 
-import os
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import TypeAlias
@@ -13,7 +12,6 @@ from rollout_watch.rules import Expression, Rules, parse_expression
 from rollout_watch.targets import check_namespace, parse_duration
 
 Duration: TypeAlias = float | str | timedelta
-RuleSource: TypeAlias = Rules | str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _GOALS: dict[str, Goal] = {"ready": "ready", "create": "create", "delete": "delete"}
 
@@ -82,9 +80,3 @@ def make_options(
         rules=rules,
         policy=policy,
     )
-
-
-def load_rules(source: RuleSource | None) -> Rules:
-    if isinstance(source, Rules):
-        return source
-    return Rules(source) if isinstance(source, str | os.PathLike) else Rules(*(source or ()))

@@ -80,7 +80,9 @@ def _message(
     detail: str,
 ) -> str:
     objects = sum(result.object.name is not None for result in results)
-    tally = f"{len(results) - len(blocking)} of {objects} {_GOAL_WORDS[goal]}" if objects else "no objects"
+    tally = (
+        f"{len(results) - len(blocking)} of {objects} {_GOAL_WORDS[goal]}" if objects else "no objects seen"
+    )
     if outcome == "failed":
         tally = f"{sum(result.status is Status.FAILED for result in blocking)} failed, {tally}"
     if detail:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+from rollout_watch.kube.failures import RequestError, TransportError
 from rollout_watch.kube.resources import Catalog, Resource
 from rollout_watch.model import ObjectRef, Result, Status, Verdict
 from rollout_watch.rules import ASSUME_READY, Rule
@@ -110,14 +111,19 @@ class Roster:
         is_own_proof = last.met_by_list and len(last.subscription.streams) == 1
         return last.subscription.is_fresh((others[-1] if is_own_proof else last).met_since) and all(answers)
 
-    @property
-    def lacks_types(self) -> bool:
-        return bool(self._pending)
+    def why_blind(self) -> RequestError | None:
+        """Why it is not known whether the types that are still awaited exist."""
+        if not self._pending:
+            return None
+        unavailable = (t.type for t in self._pending if self._resolver.catalog.may_be_unavailable(t.type))
+        if (wanted := next(unavailable, None)) is not None:
+            return TransportError(self._resolver.why_unknown(wanted))
+        return self._engine.discovery.last_failure
 
     def has_failed(self, *, fail_fast: bool) -> bool:
         failing = [interest for interest in self._interests if interest.failed]
         # The others get their first look, so that the report is whole.
-        if not failing or any(not i.attached and not _is_broken(i) for i in self._interests):
+        if not failing or any(map(_is_starting, self._interests)):
             return False
         # The grace period can run out while a dead watch hides the fix.
         if fail_fast:
@@ -200,8 +206,9 @@ class Roster:
         return ASSUME_READY if resource.name in assumed and not usual.metadata_only else usual
 
 
-def _is_broken(interest: Interest) -> bool:
-    return any(stream.state == "interrupted" for stream in interest.subscription.streams)
+def _is_starting(interest: Interest) -> bool:
+    states = {stream.state for stream in interest.subscription.streams}
+    return "interrupted" not in states and ("starting" in states or not interest.attached)
 
 
 def _no_match(interest: Interest) -> Result:

@@ -11,10 +11,11 @@ from typing import Any, Self
 from rollout_watch.errors import RolloutFailed, RolloutTimeout, RolloutWatchError
 from rollout_watch.events import Event
 from rollout_watch.model import Report
+from rollout_watch.rules import RuleSource, as_rules
 from rollout_watch.targets import from_objects
 from rollout_watch.tracker.bus import Bus, Mailbox
 from rollout_watch.tracker.engine import Engine, running_engine
-from rollout_watch.tracker.options import Duration, RuleSource, load_rules, make_options
+from rollout_watch.tracker.options import Duration, make_options
 from rollout_watch.tracker.wait import Wait
 
 
@@ -35,7 +36,7 @@ class Tracker:
         as_user: str | None = None,
         as_groups: Sequence[str] = (),
     ) -> None:
-        self._rules = load_rules(rules)
+        self._rules = as_rules(rules)
         self._bus = Bus()
         self._start = partial(
             running_engine,
@@ -90,7 +91,7 @@ class Tracker:
         """
         engine = self._running()
         options = make_options(
-            rules=self._rules if rules is None else load_rules(rules),
+            rules=self._rules if rules is None else as_rules(rules),
             namespace=namespace,
             all_namespaces=all_namespaces,
             timeout=timeout,

@@ -197,4 +197,6 @@ class Trouble:
 
     def _failed(self, verdict: Verdict, reason: str) -> Verdict:
         lasted = f"{reason} outlasted the grace period of {format_duration(self._owner.policy.grace or 0)}"
-        return replace(verdict, status=Status.FAILED, reason=reason, message=f"{verdict.message}; {lasted}")
+        return replace(
+            verdict, status=Status.FAILED, reason=reason, message=f"{verdict.message.rstrip('.')}; {lasted}"
+        )

@@ -113,11 +113,12 @@ class Wait:
         """A timeout invites a rollback, so it is given only for a cluster that can be seen."""
         roster, engine = self._roster, self._engine
         streams, recently = roster.streams(), self._deadline - JUST_NOW
-        failure = engine.discovery.last_failure if roster.lacks_types else None
+        failure = roster.why_blind()
         could_time_out = failure is None and not self._is_confirming(moment)
         if roster.is_fresh(recently) and could_time_out:
             return "timeout"
         broken_since = [stream.state_since for stream in streams if stream.state == "interrupted"]
+        broken_since += [self._deadline] if failure else []
         patience = max(min(broken_since, default=math.inf), self._deadline) + _LOOK_PATIENCE
         self._look_again_at = min(self._last_moment, patience)
         if moment < self._look_again_at:

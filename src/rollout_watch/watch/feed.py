@@ -122,7 +122,7 @@ class Feed:
         self._subscriptions.add(subscription)
         joined = self.source.detail.joined(detail)
         if joined != self.source.detail:
-            self._read_from(self.source.resource, joined, "more of each object is needed")
+            self._read_from(self.source.resource, joined)
         if not self._bind(subscription):
             self._replan()
         return subscription
@@ -171,7 +171,7 @@ class Feed:
         if new is None or new.name != old.name:
             return False
         if new != old:
-            self._read_from(new, self.source.detail, "the definition of the resource has changed")
+            self._read_from(new, self.source.detail)
             for notify in self.on_redefinition:
                 notify()
         return True
@@ -179,10 +179,10 @@ class Feed:
     def _runs(self, stream: Stream) -> bool:
         return stream.scope in self._lines and self._lines[stream.scope].stream is stream
 
-    def _read_from(self, resource: Resource, detail: Detail, why: str) -> None:
+    def _read_from(self, resource: Resource, detail: Detail) -> None:
         self.source = Source(self._owner.reader, resource, detail)
         for stream in self.streams:
-            stream.relist(why)
+            stream.restart()
 
     def _bind(self, subscription: Subscription) -> bool:
         """Attach to the running streams, if they cover it all."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeAlias
 
 import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
@@ -26,6 +26,8 @@ _RENEWAL_SPACING = 0.1
 _POLL_INTERVAL = 2.0
 _POLL_INTERVAL_PER_OBJECT = 0.005
 
+State: TypeAlias = StreamState | Literal["starting"]
+
 
 class StreamOwner(Protocol):
     cache: Cache
@@ -48,7 +50,7 @@ class Stream:
     def __init__(self, owner: StreamOwner, scope: Scope) -> None:
         self._owner = owner
         self.scope = scope
-        self.state: StreamState | Literal["starting"] = "starting"
+        self.state: State = "starting"
         self.message = ""
         self.failure: RequestError | None = None
         self.state_since = now()
@@ -78,6 +80,12 @@ class Stream:
         self._cycle.cancel()
         if why is not None and self.state == "synced":
             self._set_state("interrupted", why)
+
+    def restart(self) -> None:
+        """List again for a reason that is no fault. Until then it is not in sync, but nobody is told."""
+        self.relist()
+        if self.state == "synced":
+            self._set_state("starting")
 
     async def run(self) -> None:
         while True:
@@ -194,7 +202,7 @@ class Stream:
     async def _pause_between_polls(self) -> None:
         if not self.polling:
             self.polling = True
-            self.message = f"cannot watch {self._subject()}, so polling instead"
+            self.message = f"cannot list and watch {self._subject()}, so polling instead"
             log.warning(self.message)
             self._owner.state_changed(self)
         self._must_list = True
@@ -241,7 +249,7 @@ class Stream:
             return f"{subject} in namespace {scope.namespace}"
         return f"{subject} in all namespaces" if resource.namespaced else subject
 
-    def _set_state(self, state: StreamState, message: str = "", failure: RequestError | None = None) -> None:
+    def _set_state(self, state: State, message: str = "", failure: RequestError | None = None) -> None:
         self.message, self.failure = message, failure
         if state != self.state:
             self.state, self.state_since = state, now()
