@@ -54,7 +54,7 @@ def _options() -> argparse.Namespace:
     add("scenarios", nargs="*", metavar="SCENARIO", help="default: all")
     add("--size", type=int, default=_FULL_SIZE, help="Deployments; other sizes follow (default: %(default)s)")
     add("--peers", type=_peers, default=_PEERS, help=f"'none', or some of {','.join(_PEERS)} (default: all)")
-    add("--repeat", type=int, default=3, help="quick runs are the median of this many (default: %(default)s)")
+    add("--repeat", type=int, default=5, help="quick runs are the median of this many (default: %(default)s)")
     add("--idle", type=float, default=65, help="seconds to observe the idle daemon (default: %(default)s)")
     add("--profile", type=Path, metavar="FOLDER", help="run ours under cProfile, and save the profiles here")
     add(

@@ -51,6 +51,10 @@ class Replay:
     def requests(self) -> int:
         return self._ask("statistics")["requests"]
 
+    def greeted_at(self) -> float:
+        """When the latest client began its discovery, on the monotonic clock."""
+        return self._ask("statistics")["greeted_at"]
+
     def watching(self) -> list[str]:
         """The resource of each open watch."""
         return sorted(self._ask("statistics")["watching"])

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,14 +36,19 @@ class Server:
         self._logs, self._acts = compose(script, recorded)
         self._published = asyncio.Condition()
         self._requests = 0
+        self._greeted_at = 0.0
         self._watching: list[str] = []
 
     async def handle(self, request):
         if request.path == "/replay/play":
             await self._play()
         if request.path.startswith("/replay/"):
-            return web.json_response({"requests": self._requests, "watching": self._watching})
+            return web.json_response(
+                {"greeted_at": self._greeted_at, "requests": self._requests, "watching": self._watching}
+            )
         self._requests += 1
+        if request.path == "/api":
+            self._greeted_at = time.monotonic()
         if request.path in self._discovery:
             return web.json_response(self._discovery[request.path])
         asked = route(request)

@@ -52,7 +52,9 @@ def _kubectl_get(place):
 
 
 def _helm(fleet):
-    options = ["--install", "--wait", "--timeout=10m", "-n", fleet.namespace]
+    # At its default of five requests a second, only that limit would be measured.
+    unthrottled = ["--qps=1000", "--burst-limit=1000"]
+    options = ["--install", "--wait", "--timeout=10m", *unthrottled, "-n", fleet.namespace]
     return [binary("helm"), "upgrade", RELEASE, fleet.chart, *options]
 
 
@@ -65,7 +67,7 @@ WATCH_LOOP = Tool(
     "watch-loop", "kubernetes-asyncio Watch", lambda p: program("watch_loop", p.namespace), reports=True
 )
 KR8S = Tool("kr8s", "kr8s wait", lambda p: program("kr8s_wait", p.namespace), handicap=10)
-HELM = Tool("helm", "Helm 4 upgrade --wait", _helm, handicap=10)
+HELM = Tool("helm", "Helm 4 upgrade --wait", _helm, handicap=5)
 KUBECTL_WAIT = Tool("kubectl-wait", "kubectl wait", lambda p: kubectl_wait(p, "deploy", "--all"), handicap=50)
 
 PEERS = (FLOOR, KUBECTL_GET, WATCH_LOOP, KR8S, HELM, KUBECTL_WAIT)

@@ -1,6 +1,7 @@
 """Waits on the replay server, where the client is the limit."""
 
 import os
+import statistics
 import time
 from dataclasses import dataclass
 
@@ -27,13 +28,20 @@ def throughput(bench) -> Section:
         "Replayed events",
         "Plain HTTP on loopback, with the tool pinned to one core. Every event changes an object's progress. "
         "The `Watch` loop gets fewer events.",
-        ("Tool", "Events in", "Lines out", "Wall", "CPU", "Events a second", "CPU an event"),
+        ("Tool", "Events in", "Lines out", "Wall", "CPU", "Events a second", "Range", "CPU an event"),
     )
     for tool in bench.among(FLOOR, WATCH_LOOP):
         steps = 1 if tool is WATCH_LOOP else 20
-        events, found = bench.size * steps, _turn_ready(bench, tool, bench.size, steps)
+        runs = [
+            _turn_ready(bench, tool, bench.size, steps) for _ in range(bench.repeat if tool.repeats else 1)
+        ]
+        runs.sort(key=lambda run: run.wall)
+        events, found = bench.size * steps, runs[len(runs) // 2]
+        spread = f"{round(events / runs[-1].wall):,} to {round(events / runs[0].wall):,}" if runs[1:] else ""
         rate, each = round(events / found.wall), seconds(found.cpu / events)
-        section.add(tool.label, events, found.lines, seconds(found.wall), seconds(found.cpu), rate, each)
+        section.add(
+            tool.label, events, found.lines, seconds(found.wall), seconds(found.cpu), rate, spread, each
+        )
         if tool is OURS:
             section.at_least("Replayed events a second, on one core", rate, 25_000, "")
     return section
@@ -43,7 +51,8 @@ def scale(bench) -> Section:
     """Ten times as many objects."""
     section = Section(
         "Ten times the objects",
-        "Replayed. The figures for each object leave out what a run with one object costs.",
+        "Replayed. The figures for each object leave out what a run with one object costs. "
+        "Wall time counts from the first request, since imports take longer, and vary more, than the work.",
         ("Case", "Objects", "Time", "Peak memory", "Time an object", "Memory an object"),
     )
     sizes = (1, bench.size, bench.size * 10)
@@ -60,6 +69,10 @@ def scale(bench) -> Section:
                 megabytes(peak),
                 seconds(each[-1][0]),
                 f"{each[-1][1] / 1000:.1f} KB",
+            )
+        if measure is _turning_cpu:
+            section.at_most(
+                "Peak memory for each further object that is not ready", each[0][1] / 1000, 5, " KB"
             )
         for what, small, large in zip(("time", "memory"), *each, strict=True):
             label = f"{case.partition(',')[0]}: {what} an object at {sizes[2]:,} against {sizes[1]:,}"
@@ -131,11 +144,14 @@ def _turn_ready(bench, tool, size, steps) -> Stretch:
 
 
 def _already_ready(bench, size):
+    runs = []
     with bench.recording.replay(Script(size)) as replay:
-        costs = bench.run(OURS.command(replay), replay=replay, ready=size).costs
-    return costs.wall, costs.peak
+        for _ in range(bench.repeat):
+            costs = bench.run(OURS.command(replay), replay=replay, ready=size, repeats=False).costs
+            runs.append((costs.ended - replay.greeted_at(), costs.peak))
+    return statistics.median_high(runs)
 
 
 def _turning_cpu(bench, size):
-    found = _turn_ready(bench, OURS, size, steps=1)
-    return found.cpu, found.peak
+    runs = [_turn_ready(bench, OURS, size, steps=1) for _ in range(bench.repeat)]
+    return statistics.median_high((run.cpu, run.peak) for run in runs)

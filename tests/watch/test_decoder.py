@@ -40,7 +40,9 @@ def test_only_what_is_read_is_kept_and_the_template_leaves_its_images():
     assert snapshot.template != decode(objects.deployment("web", "a", 2, "web:2")).template
 
 
-@pytest.mark.parametrize("odd", ["text", 3, [], {"conditions": "none"}, {"conditions": [None, 1]}, None])
+@pytest.mark.parametrize(
+    "odd", ["text", 3, 10**20, [], {"conditions": "none"}, {"conditions": [None, 1]}, None]
+)
 def test_an_object_of_an_odd_shape_reaches_its_rule(odd):
     assert decode({"metadata": {"name": "x"}, "status": odd, "spec": {"replicas": 1}}).body["status"] == odd
 

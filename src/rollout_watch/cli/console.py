@@ -20,6 +20,7 @@ _LOG_BACKLOG = 1000
 # After this many events at once more will follow, and fewer, larger writes are cheaper.
 _BURST = 8
 _BURST_PAUSE = 0.015
+_EVENTS_PER_WRITE = 2000
 
 
 class Console:
@@ -54,8 +55,11 @@ class Console:
                 ticking.start_soon(self._tick, fail)
                 while events := await mailbox.take():
                     on_event(events[-1])
-                    await self._show(fail, self._renderer.feed, events)
-                    if len(events) > _BURST and events[-1].type != "summary":
+                    is_burst = len(events) > _BURST and events[-1].type != "summary"
+                    while events:
+                        await self._show(fail, self._renderer.feed, events[:_EVENTS_PER_WRITE])
+                        del events[:_EVENTS_PER_WRITE]
+                    if is_burst:
                         await anyio.sleep(_BURST_PAUSE)
                 ticking.cancel_scope.cancel()
             await self._show(fail, self._renderer.close)

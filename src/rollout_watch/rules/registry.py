@@ -7,6 +7,8 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
+from msgspec.structs import replace
+
 from rollout_watch.errors import InputError
 from rollout_watch.model import Json, Status, Verdict
 from rollout_watch.rules import builtin, pods, workloads
@@ -156,4 +158,6 @@ def evaluate(obj: Json, *, rules: RuleSource | None = None) -> Verdict:
     """The verdict for one object. It does no I/O, unless `rules` names files."""
     if not isinstance(obj, dict):
         raise InputError(f"evaluate needs an object as a dict, not {type(obj).__name__}")
-    return rule_for(obj, _DEFAULT if rules is None else as_rules(rules)).judge(obj, _NO_CLUSTER)
+    verdict = rule_for(obj, _DEFAULT if rules is None else as_rules(rules)).judge(obj, _NO_CLUSTER)
+    # Rules share their verdicts between objects, and this one is the caller's to change.
+    return replace(verdict, progress=dict(verdict.progress))

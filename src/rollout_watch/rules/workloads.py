@@ -1,6 +1,7 @@
 """Deployments, StatefulSets, DaemonSets, ReplicaSets and Jobs."""
 
 import re
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -26,6 +27,8 @@ def unseen(obj: Json, status: Json) -> Verdict | None:
     return not_observed(generation, observed) if observed < generation else None
 
 
+# A fleet has few distinct sets of counters, and its objects can share their verdicts.
+@lru_cache(maxsize=1024)
 def rollout(
     desired: int, total: int, updated: int, available: int, held: int = 0, held_by: str = "", rule: str = ""
 ) -> Verdict:
@@ -68,13 +71,9 @@ def _deployment(obj: Json, context: Context) -> Verdict:
     if (verdict := unseen(obj, status)) is not None:
         return verdict
     spec = section(obj, "spec")
-    verdict = rollout(
-        count(spec, "replicas", 1),
-        count(status, "replicas"),
-        count(status, "updatedReplicas"),
-        count(status, "availableReplicas"),
-        rule=_DEPLOYMENT,
-    )
+    desired, total = count(spec, "replicas", 1), count(status, "replicas")
+    updated, available = count(status, "updatedReplicas"), count(status, "availableReplicas")
+    verdict = rollout(desired, total, updated, available, 0, "", _DEPLOYMENT)
     if verdict.status is _CURRENT:
         return verdict
     if spec.get("paused") is True:

@@ -14,12 +14,12 @@ class Announcer:
         self._said: dict[Key, tuple[Verdict, str | None, int | None]] = {}
 
     def reference(self, key: Key, snapshot: Snapshot | None) -> ObjectRef:
-        resource = self._feed.source.resource
+        api_version, kind = self._feed.source.type
         if snapshot is None:
-            return ObjectRef(resource.api_version, resource.kind, *key)
+            return ObjectRef(api_version, kind, *key)
         return ObjectRef(
-            resource.api_version,
-            resource.kind,
+            api_version,
+            kind,
             key[0],
             key[1],
             snapshot.uid,

@@ -53,6 +53,7 @@ class Trouble:
         "_failed_by_pods",
         "_failing",
         "_findings",
+        "_is_plain",
         "_may_examine",
         "_owner",
         "_reason",
@@ -67,7 +68,7 @@ class Trouble:
         self._alarm = Alarm(owner.agenda, self.revisit)
         self._case: Case | None = None
         self._diagnose_at = now() + _DIAGNOSE_AFTER if owner.policy.diagnose else math.inf
-        self._may_examine = False
+        self._may_examine = self._is_plain = False
         self._reason = ""
         self._begin_rollout(just_changed)
         self._begin_generation()
@@ -93,17 +94,26 @@ class Trouble:
 
     def adorn(self, snapshot: Snapshot, verdict: Verdict) -> Verdict:
         before, self._snapshot = self._snapshot, snapshot
-        is_routine = verdict.reason == self._reason
+        is_routine = verdict.reason == self._reason and snapshot.generation == before.generation
+        if (
+            is_routine
+            and self._is_plain
+            and self._alarm.due < math.inf
+            and not (self._may_examine or verdict.failing)
+        ):
+            return verdict
         # Which revision is the newest may be unknown until one of its pods exists.
         self._reason = verdict.reason if verdict.progress.get("updated") != 0 else ""
         if snapshot.generation != before.generation:
-            is_routine = False
             self._begin_generation()
             if starts_rollout(before, snapshot):
                 self._begin_rollout(just_changed=True)
         self._diagnose(verdict, _ROUTINE if is_routine and self._findings is NO_FINDINGS else _DEBOUNCE)
         if verdict.failing or self._failing is not _WELL:
             self._time_own_failure(verdict)
+        is_unusual = self._failing is not _WELL or verdict.reason in _SILENT_REASONS
+        # Nothing is added to its verdict, and nothing will be before the next examination.
+        self._is_plain = self._findings is NO_FINDINGS and not is_unusual
         if self._findings is not NO_FINDINGS:
             verdict = self._with_findings(verdict)
         if verdict.reason in _SILENT_REASONS:

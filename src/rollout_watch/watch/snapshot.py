@@ -8,9 +8,9 @@ from msgspec import Struct
 from rollout_watch.model import Json
 from rollout_watch.watch.scope import Key
 
-_encode = msgspec.json.Encoder().encode
+_encode = msgspec.msgpack.Encoder().encode
 # Whoever reads one field of a packed body usually goes on to read others.
-_unpack = lru_cache(maxsize=4)(msgspec.json.Decoder().decode)
+_unpack = lru_cache(maxsize=4)(msgspec.msgpack.Decoder().decode)
 
 
 class Snapshot(Struct, gc=False):
@@ -50,6 +50,9 @@ class Snapshot(Struct, gc=False):
         return self._labels == other._labels
 
     def pack(self) -> None:
-        """As JSON the body takes a fifth of the memory, and once judged it is seldom read again."""
+        """Encoded, the body takes a fifth of the memory, and once judged it is seldom read again."""
         if isinstance(self._content, dict):
-            self._content = _encode(self._content)
+            try:  # noqa: SIM105
+                self._content = _encode(self._content)
+            except OverflowError:
+                pass  # A number of over 64 bits; such an object stays as it is.

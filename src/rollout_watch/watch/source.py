@@ -30,6 +30,7 @@ class Source:
     def __init__(self, reader: Reader, resource: Resource, detail: Detail) -> None:
         self._reader = reader
         self.resource = resource
+        self.type = resource.api_version, resource.kind
         self.detail = detail
         self.decoder = Decoder(resource, detail)
 
@@ -101,6 +102,7 @@ class LineBuffer:
 
 def is_older(version: str | None, than: str | None) -> bool:
     """False also where resourceVersions are not numbers, and so have no order."""
-    if not (version and than and version.isdecimal() and than.isdecimal()):
+    if not version or not than:
         return False
-    return version < than if len(version) == len(than) else len(version) < len(than)
+    sorts_first = version < than if len(version) == len(than) else len(version) < len(than)
+    return sorts_first and version.isdecimal() and than.isdecimal()

@@ -47,7 +47,7 @@ class Case:
         # None for a custom kind, which may own anything.
         self._kind = resource.kind if is_built_in(resource.group) else None
         self._namespace = namespace
-        self._following: set[Hashable] = set()
+        self._following: tuple[Hashable, ...] = ()
         self._logs = self._new_logs() if logs else None
         self.news = news
         evidence, join = diagnosis.evidence, diagnosis.taps.join
@@ -72,7 +72,7 @@ class Case:
         self._logs = self._logs and self._new_logs()
 
     def close(self) -> None:
-        self._diagnosis.evidence.follow(self, self._following, set())
+        self._diagnosis.evidence.follow(self, self._following, ())
         for tap in self._taps:
             tap.leave(self)
 
@@ -92,7 +92,7 @@ class Case:
                 self._add_pods(subject, verdict, draft)
             self._add_own_events(subject, verdict, draft, changed_at)
         evidence.follow(self, self._following, draft.follows)
-        self._following = draft.follows
+        self._following = tuple(draft.follows)
         return draft.findings(self._logs)
 
     def _add_pods(self, subject: Snapshot, verdict: Verdict, draft: Draft) -> None:

@@ -59,7 +59,7 @@ class Evidence:
         self.pods = Index[Pod]()
         self.replica_sets = Index[ReplicaSet]()
         self.events = Index[WarningEvent]()
-        self._followers: dict[Hashable, set[TapUser]] = {}
+        self._followers: dict[Hashable, list[TapUser]] = {}
         self.pod_topic = Topic(Kind("", "v1", "Pod"), Detail(facts.POD_FACT_READS), self._on_pod, _LOSS)
         self.replica_set_topic = Topic(
             Kind("apps", "v1", "ReplicaSet"), Detail(facts.REPLICA_SET_READS), self._on_replica_set, _LOSS
@@ -68,14 +68,14 @@ class Evidence:
             Kind("", "v1", "Event"), Detail(facts.EVENT_READS), self._on_event, _LOSS, "type=Warning"
         )
 
-    def follow(self, user: TapUser, before: set[Hashable], after: set[Hashable]) -> None:
+    def follow(self, user: TapUser, before: Collection[Hashable], after: Collection[Hashable]) -> None:
         """Change the subjects about which a user gets news."""
-        for subject in before - after:
-            self._followers[subject].discard(user)
+        for subject in set(before).difference(after):
+            self._followers[subject].remove(user)
             if not self._followers[subject]:
                 del self._followers[subject]
-        for subject in after - before:
-            self._followers.setdefault(subject, set()).add(user)
+        for subject in set(after).difference(before):
+            self._followers[subject] = [*self._followers.get(subject, ()), user]
 
     def _on_pod(self, snapshot: Snapshot, gone: bool) -> None:
         owner = None if gone else facts.owner_of(snapshot)
