@@ -3,7 +3,7 @@
 import pytest
 
 from rollout_watch import RolloutFailed, RolloutTimeout
-from tests.harness import objects
+from tests.harness import async_until, objects
 from tests.tracker.support import FAILED, Widgets, ready
 
 
@@ -190,6 +190,26 @@ async def test_diagnosis_does_not_disturb_a_wait_for_its_own_evidence(cluster, n
     assert raised.value.report.blocking[0].causes[0].reason == "ContainerFailed"
     await seen.until(outcome="failed")
     assert {event.state for event in seen.events if event.type == "stream"} == {"synced"}
+
+
+async def test_only_the_pods_of_a_few_named_workloads_are_read(cluster, namespace, proxy, seen):
+    def stuck(name):
+        return cluster.api.apply(objects.deployment(name, namespace, image=f"{name}:missing"))
+
+    async def pod_selectors(*names):
+        await async_until(
+            lambda: {e.object.name for e in seen.events if getattr(e, "causes", ())} == set(names)
+        )
+        return [
+            asked.query.get("labelSelector") for asked in proxy.seen({"verb": "list", "resource": "pods"})
+        ]
+
+    seen.wait([stuck("a"), stuck("b")], diagnose=True)
+    assert await pod_selectors("a", "b") == ["app in (a,b)"]
+    since = len(seen.events)
+    seen.wait(stuck("c"), diagnose=True)
+    assert await pod_selectors("a", "b", "c") == ["app in (a,b)", None]
+    assert all(e.causes for e in seen.events[since:] if e.type == "status" and e.object.name != "c")
 
 
 async def test_an_applied_object_that_is_gone_again_gets_a_hint(widgets, tracker):

@@ -15,7 +15,7 @@ from rollout_watch.tracker.diagnosis.storage import StorageClasses
 from rollout_watch.tracker.options import Policy
 from rollout_watch.tracker.trouble import Trouble
 from rollout_watch.watch.feed import Feed
-from rollout_watch.watch.scope import Key, Scope
+from rollout_watch.watch.scope import FEW, Key, Scope
 from rollout_watch.watch.snapshot import Snapshot
 from rollout_watch.watch.wakeup import now
 
@@ -78,6 +78,10 @@ class Board:
     @property
     def resource(self) -> Resource:
         return self.feed.source.resource
+
+    @property
+    def has_few_objects(self) -> bool:
+        return not self._selections and len(self.records) <= FEW
 
     def close(self) -> None:
         self.feed.cache.listeners.remove(self._on_change)

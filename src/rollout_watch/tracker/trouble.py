@@ -12,6 +12,7 @@ from rollout_watch.targets import format_duration
 from rollout_watch.tracker.agenda import Agenda, Alarm
 from rollout_watch.tracker.diagnosis.case import Case, Diagnosis
 from rollout_watch.tracker.diagnosis.draft import NO_FINDINGS, Ailment
+from rollout_watch.tracker.diagnosis.newest import pod_labels
 from rollout_watch.tracker.options import Policy
 from rollout_watch.tracker.revision import starts_rollout
 from rollout_watch.watch.scope import Key
@@ -39,6 +40,9 @@ class TroubleOwner(Protocol):
 
     @property
     def resource(self) -> Resource: ...
+
+    @property
+    def has_few_objects(self) -> bool: ...
 
     def rejudge(self, key: Key) -> None: ...
 
@@ -149,7 +153,10 @@ class Trouble:
             owner = self._owner
             if self._case is None:
                 namespace = self._snapshot.key[0]
-                self._case = Case(owner.diagnosis, owner.resource, namespace, self._news, owner.policy.logs)
+                labels = pod_labels(self._snapshot, owner.resource) if owner.has_few_objects else {}
+                self._case = Case(
+                    owner.diagnosis, owner.resource, namespace, self._news, owner.policy.logs, labels
+                )
             self._findings = self._case.examine(self._snapshot, verdict, changed_at=self._changed_at)
             self._alarm.set(moment + self._findings.expires_in)
             self._time_pods(self._case)

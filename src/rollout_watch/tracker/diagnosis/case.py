@@ -1,6 +1,6 @@
 """The diagnosis of one unready object."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 
 import anyio
 
@@ -42,6 +42,7 @@ class Case:
         namespace: str | None,
         news: Callable[[], None],
         logs: bool,
+        pod_labels: Mapping[str, str],
     ) -> None:
         self._diagnosis = diagnosis
         # None for a custom kind, which may own anything.
@@ -55,10 +56,10 @@ class Case:
         self._taps = [join(evidence.event_topic, namespace or "default", self)]
         self._pod_tap: Tap | None = None
         if namespace is not None and self._kind in (None, *_POD_OWNERS):
-            self._pod_tap = join(evidence.pod_topic, namespace, self)
+            self._pod_tap = join(evidence.pod_topic, namespace, self, pod_labels)
             self._taps.append(self._pod_tap)
         if namespace is not None and self._kind in (None, "Deployment"):
-            self._taps.append(join(evidence.replica_set_topic, namespace, self))
+            self._taps.append(join(evidence.replica_set_topic, namespace, self, pod_labels))
 
     @property
     def settled(self) -> bool:

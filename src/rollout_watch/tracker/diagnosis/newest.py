@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
+from rollout_watch.kube.resources import Resource
 from rollout_watch.model import Projection
 from rollout_watch.rules.fields import integer, section, text
 from rollout_watch.tracker.diagnosis.evidence import Evidence
@@ -18,7 +19,7 @@ _WITHOUT_REVISIONS = ("Job", "ReplicaSet", "ReplicationController")
 
 OWNER_READS: Projection = {
     "metadata": {"annotations": {REVISION_ANNOTATION: True, _TEMPLATE_GENERATION: True}},
-    "spec": {"paused": True},
+    "spec": {"paused": True, "selector": {"matchLabels": True}},
     "status": dict.fromkeys((*_REVISION_FIELDS, "updatedReplicas"), True),
 }
 
@@ -28,6 +29,12 @@ class Revision(Struct, frozen=True):
     # False when the owner does not say which revision is its newest, so that age has to tell.
     certain: bool = True
     replica_set: ReplicaSet | None = None
+
+
+def pod_labels(owner: Snapshot, resource: Resource) -> dict[str, str]:
+    """Labels that all its pods and ReplicaSets have. Only Kubernetes' own controllers promise that."""
+    labels = section(section(section(owner.body, "spec"), "selector"), "matchLabels")
+    return labels if resource.group in ("apps", "batch") else {}
 
 
 def newest_revision(owner: Snapshot, built_in_kind: str | None, evidence: Evidence) -> Revision:

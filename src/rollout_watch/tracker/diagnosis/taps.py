@@ -1,6 +1,6 @@
 """The streams that explain verdicts. They open on demand, are shared, and may be forbidden."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from msgspec import Struct
@@ -8,6 +8,7 @@ from msgspec import Struct
 from rollout_watch import log
 from rollout_watch.targets import Kind
 from rollout_watch.tracker.agenda import Agenda, Alarm
+from rollout_watch.tracker.diagnosis.sieve import Sieve
 from rollout_watch.watch.decoder import Detail
 from rollout_watch.watch.feed import Subscription
 from rollout_watch.watch.pool import Pool
@@ -35,7 +36,8 @@ class TapUser(Protocol):
 class Tap:
     """One topic in one namespace."""
 
-    def __init__(self, taps: "Taps", topic: Topic, namespace: str | None) -> None:
+    def __init__(self, taps: "Taps", topic: Topic, namespace: str | None, sieve: Sieve) -> None:
+        self.sieve = sieve
         self._taps = taps
         self.topic = topic
         self.namespace = namespace
@@ -96,13 +98,16 @@ class Taps:
         self._taps: dict[Topic, dict[str | None, Tap]] = {}
         self._noted: set[str] = set()
 
-    def join(self, topic: Topic, namespace: str | None, user: TapUser) -> Tap:
+    def join(self, topic: Topic, namespace: str | None, user: TapUser, labels: Mapping[str, str] = {}) -> Tap:
+        """`labels` are some that all the objects which the user needs have."""
         siblings = self._taps.setdefault(topic, {})
-        if namespace not in siblings:
-            siblings[namespace] = Tap(self, topic, namespace)
-            self._open(siblings[namespace])
-        siblings[namespace].users.add(user)
-        return siblings[namespace]
+        if (tap := siblings.get(namespace)) is None:
+            tap = siblings[namespace] = Tap(self, topic, namespace, Sieve(labels))
+            self._open(tap)
+        elif tap.subscription is not None and not tap.sieve.passes(labels):
+            self._widen(tap, tap.subscription, labels)
+        tap.users.add(user)
+        return tap
 
     def close_idle(self) -> None:
         for tap in [tap for siblings in self._taps.values() for tap in siblings.values() if not tap.users]:
@@ -132,13 +137,23 @@ class Taps:
             where = f" in namespace {namespace}" if namespace else ""
             log.warning(f"reading {resource}{where} is forbidden, so {topic.loss}")
 
+    def _widen(self, tap: Tap, narrow: Subscription, labels: Mapping[str, str]) -> None:
+        if tap.settled:
+            # Once, to everything, and with no gap in which the pods' symptoms would be forgotten.
+            tap.sieve.admit({})
+        else:
+            tap.sieve.admit(labels)
+            narrow.close()
+        self._open(tap)
+        narrow.close()
+
     def _open(self, tap: Tap) -> None:
         topic = tap.topic
         resource = self._pool.discovery.latest.by_kind(topic.kind)
         if resource is None:
             tap.settled = True
             return
-        scope = Scope(tap.namespace, fields=topic.fields)
+        scope = Scope(tap.namespace, labels=tap.sieve.selector(), fields=topic.fields)
         tap.subscription = self._pool.subscribe(resource, [scope], topic.detail, quiet=True)
         tap.subscription.notify = tap.on_state
         cache = tap.subscription.feed.cache
