@@ -51,7 +51,7 @@ class ModelServer:
         self.faults = []
         self.down_until = 0.0
         # Verbs, and the scopes "cluster" and "namespace", that get 403.
-        self.denied = set()
+        self.denied, self.refused = set(), set()
         # A verb's requests raise this error, after this many seconds.
         self.broken = {}
         self.page_size = 500
@@ -170,7 +170,8 @@ class ModelServer:
             raise error
 
     def _authorise(self, *needed):
-        if self.denied.intersection(needed):
+        if refused := self.denied.intersection(needed):
+            self.refused |= refused
             raise ApiError(403)
 
     def _record(self, key, old, new):

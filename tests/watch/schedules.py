@@ -127,7 +127,9 @@ async def _wait(engine, server, chance, among):
         if at_first_look:
             assert all(map(any, zip(*(held for _, held in states), strict=True))), "passed on a stale state"
         else:
-            assert _longest_stretch(states) >= stable_for, "passed, but they were not ready together"
+            # Polling cannot see a relapse between two polls.
+            needed = 0 if server.refused & {"list", "watch"} else stable_for
+            assert _longest_stretch(states) >= needed, "passed, but they were not ready together"
     return report.outcome
 
 

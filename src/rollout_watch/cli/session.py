@@ -88,8 +88,6 @@ async def _with_engine(job: Callable[[Engine], Awaitable[int]], given: dict[str,
         as_user=given["as"],
         as_groups=given["as_group"],
     ) as engine:
-        # The cache holds no cycles, so frequent collections would only walk it in vain.
-        gc.freeze()
-        gc.set_threshold(50_000, 20, 20)
+        gc.freeze()  # What the imports made stays for good.
         gc.enable()
         return await job(engine)

@@ -1,5 +1,6 @@
 """`wait` and `status`."""
 
+import gc
 import os
 import re
 from typing import Any
@@ -31,6 +32,8 @@ def _wait(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
         **{name: given[name] for name in shared.split()},
     )
     targets = _targets(given)
+    # The cache holds no cycles, and a wait makes few others, so frequent collections would be in vain.
+    gc.set_threshold(50_000, 20, 20)
 
     async def wait(engine: Engine) -> int:
         return EXIT_CODES[(await Wait(engine, targets, options).run()).outcome]
