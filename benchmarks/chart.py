@@ -5,7 +5,7 @@ from html import escape
 from benchmarks.report import Section, seconds
 from benchmarks.tools import OURS
 
-_WIDTH, _LABELS, _LONGEST_BAR, _ROW = 760, 280, 390, 24
+_WIDTH, _LABELS, _LONGEST_BAR, _ROW = 790, 310, 390, 24
 
 
 def svg(sections: list[Section]) -> str:

@@ -92,6 +92,7 @@ def test_a_second_goal_or_selector_is_not_dropped_silently(flags):
 def test_an_item_without_its_type_is_not_left_to_the_conventions():
     running = {"metadata": {"name": "x"}, "spec": {"completions": 1}, "status": {"active": 1}}
     assert evaluate(running).status == "Unknown"
+    assert evaluate({**running, "apiVersion": "batch/v1", "kind": "job"}).rule == "batch/Job"
     (event, _) = check({**running, "kind": "Job"}).events
     assert (event["status"], event["rule"]) == ("InProgress", "batch/Job")
 

@@ -17,6 +17,10 @@ from rollout_watch.rules.rule import Context, Rule, without_secrets
 from rollout_watch.rules.verdicts import current, waiting
 
 _BUILT_IN = {rule.name: rule for rule in (*workloads.RULES, *pods.RULES, *builtin.RULES)}
+_BUILT_IN_KINDS = {
+    kind.lower(): (group.removeprefix("core"), kind)
+    for group, kind in (name.split("/") for name in _BUILT_IN)
+}
 _NO_CLUSTER = Context()
 _NO_KIND = Rule("none", lambda obj, context: Verdict(Status.UNKNOWN, "NoKind", "the object has no kind"), {})
 
@@ -145,13 +149,15 @@ def as_rules(source: RuleSource | None) -> Rules:
 
 
 def rule_for(obj: Json, rules: Rules) -> Rule:
-    """Clients leave the type out of a list's items, and the conventions would pass a running Job."""
+    """Saved objects can lack their apiVersion or miscase their kind; the conventions pass a running Job."""
     api_version, kind = text(obj, "apiVersion"), text(obj, "kind")
     if not kind:
         return _NO_KIND
-    if not api_version and (name := next((name for name in _BUILT_IN if name.endswith(f"/{kind}")), None)):
-        return rules.lookup(name.partition("/")[0].removeprefix("core"), kind)
-    return rules.lookup(api_version.rpartition("/")[0], kind)
+    group = api_version.rpartition("/")[0]
+    known = _BUILT_IN_KINDS.get(kind.lower())
+    if known is not None and (not api_version or group == known[0]):
+        group, kind = known
+    return rules.lookup(group, kind)
 
 
 def evaluate(obj: Json, *, rules: RuleSource | None = None) -> Verdict:
