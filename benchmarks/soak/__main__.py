@@ -30,7 +30,9 @@ def main() -> int:
     if not minutes > 0:
         parser.error("--minutes must be positive")
     section = Section("Soak", f"{minutes:g} minutes under the real controllers.", ("What", "Count"))
-    with ControlPlane(audit=False) as cluster, FaultProxy(cluster) as proxy, Port() as port:
+    # The daemon mirrors the server's Warning Events, which by default pile up there for an hour.
+    plane = ControlPlane(audit=False, event_ttl="30s")
+    with plane as cluster, FaultProxy(cluster) as proxy, Port() as port:
         namespace, client = cluster.create_namespace("soak"), Client(port)
         command = [SCRIPT, "daemon", "-n", namespace, "--listen", f"127.0.0.1:{port}"]
         with Child(command, cluster.environment(proxy.kubeconfig)) as daemon:
