@@ -191,7 +191,7 @@ def _steady(message: str, pod: Json) -> str:
     """The message without what differs between pods or between attempts."""
     name = text(section(pod, "metadata"), "name")
     # Only generated names: a bare pod called "web" may well miss a ConfigMap called "web".
-    if "-" in name:
+    if "-" in name and name in message:
         message = re.sub(
             rf'(?<![\w-])(?<!secret ")(?<!configmap "){re.escape(name)}(?![a-z0-9-])', "POD", message
         )
