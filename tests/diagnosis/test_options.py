@@ -140,6 +140,14 @@ async def test_notes(cluster):
         scene.kubeconfig = cluster.user(scene.namespace, rules).kubeconfig
         await (await scene.follow(scene.apply(deployment, image=MISSING), grace=0)).ends("failed")
 
+    async def pods_that_cannot_be_read(scene):
+        proxy = scene.through_proxy()
+        proxy.inject("pods", 500, times=None)
+        scene.apply(deployment, image=MISSING)
+        result = await run(scene, "wait", "deploy/web", "--grace=0", "--timeout=8s")
+        assert (result.code, result.stderr.count("cannot read pods")) == (3, 1)
+        assert "causes may be missing or out of date" in result.stderr
+
     async def newer_rollout(scene):
         scene.apply(deployment, image=HOLD)
         arguments = ("wait", "deploy/web", "-n", scene.namespace, "-o", "json")
@@ -159,7 +167,14 @@ async def test_notes(cluster):
         scene.kubelet.release(scene.namespace)
         assert (await wait.ends("ready")).notes == ()
 
-    await play(cluster, forbidden, only_events_forbidden, newer_rollout, scaling_is_no_rollout)
+    await play(
+        cluster,
+        forbidden,
+        only_events_forbidden,
+        pods_that_cannot_be_read,
+        newer_rollout,
+        scaling_is_no_rollout,
+    )
 
 
 async def test_claims_that_wait_for_their_first_consumer(cluster):

@@ -18,6 +18,8 @@ from rollout_watch.watch.wakeup import now
 
 # A daemon would otherwise list every pod again for each rollout.
 _LINGER = 600.0
+# A stream that is back sooner than this is not worth a warning.
+_OUTAGE = 3.0
 
 
 class Topic(Struct, frozen=True, eq=False):
@@ -49,6 +51,7 @@ class Tap:
         self._doubters: set[TapUser] = set()
         self._idle_until = 0.0
         self._alarm = Alarm(taps.agenda, self._close_if_idle)
+        self._outage: Alarm | None = None
 
     def is_fresh(self, as_of: float, user: TapUser) -> bool:
         """A watch that has silently died still looks in sync, so the server is asked."""
@@ -70,6 +73,11 @@ class Tap:
         streams = self.subscription.streams
         if any(stream.state == "forbidden" for stream in streams):
             self._taps.note_loss(self.topic, self.subscription.feed.source.resource.name, self.namespace)
+        if not any(stream.state == "interrupted" for stream in streams):
+            self._end_outage()
+        elif self._outage is None:
+            self._outage = Alarm(self._taps.agenda, self._warn_of_outage)
+            self._outage.set(now() + _OUTAGE)
         while self._doubters:
             self._doubters.pop().news()
         state = (self.subscription.in_sync, all(stream.state != "starting" for stream in streams))
@@ -81,7 +89,21 @@ class Tap:
 
     def close(self) -> None:
         self._alarm.discard()
+        self._end_outage()
         self._taps.forget(self)
+
+    def _end_outage(self) -> None:
+        if self._outage is not None:
+            self._outage.discard()
+            self._outage = None
+
+    def _warn_of_outage(self) -> None:
+        if self.subscription is None:
+            return
+        resource = self.subscription.feed.source.resource.name
+        where = f" in namespace {self.namespace}" if self.namespace else ""
+        why = next((s.message for s in self.subscription.streams if s.state == "interrupted"), "")
+        log.warning(f"cannot read {resource}{where}, so causes may be missing or out of date: {why}")
 
     def _close_if_idle(self) -> None:
         if not self.users and now() >= self._idle_until:
