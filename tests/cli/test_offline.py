@@ -65,6 +65,33 @@ def test_a_bad_rule_file_is_refused_with_its_line(tmp_path):
     assert str(rules) in result.stderr and "3" in result.stderr.partition(str(rules))[2][:10]
 
 
+@pytest.mark.parametrize(
+    ("group", "kind", "warns"),
+    [
+        ("example.com", "Widgets", True),
+        ("example.com", "Wigdet", True),
+        ("exampel.com", "Widget", True),
+        ("", "Widget", True),
+        ("example.com", "WIdget", False),
+        ("example.com", "Database", False),
+        ("other.io", "Widget", False),
+    ],
+)
+def test_a_rule_that_nearly_names_a_kind_gets_one_warning(tmp_path, group, kind, warns):
+    rules = tmp_path / "rules.yaml"
+    rules.write_text(f"version: 1\nrules:\n- {{group: '{group}', kind: {kind}, current: exists}}\n")
+    result = check(widget(ready()), widget(ready(), "y"), flags=["--rules", rules])
+    assert (result.code, result.stderr.count("did you mean example.com/Widget?")) == (0, warns)
+    assert (str(rules) in result.stderr) == warns
+
+
+def test_a_rule_for_a_real_kind_with_a_similar_name_gets_no_warning(tmp_path):
+    rules = tmp_path / "rules.yaml"
+    rules.write_text("version: 1\nrules:\n- {group: example.com, kind: Widgeter, current: exists}\n")
+    result = check(widget(ready()), widget() | {"kind": "Widgeter"}, flags=["--rules", rules])
+    assert (result.code, result.stderr) == (0, "")
+
+
 def test_rules_lists_the_users_first(tmp_path):
     rules = tmp_path / "rules.yaml"
     rules.write_text("- {apiVersion: example.com/v1, kind: Widget, current: 'true'}\n")

@@ -121,6 +121,9 @@ def test_a_rule_file_wins_over_ours(cluster, namespace, kubeconfig, tmp_path):
     rules = tmp_path / "rules.yaml"
     rules.write_text("- {apiVersion: tracker.example.com/v1, kind: Widget, current: colour == 'red'}\n")
     assert run("status", "widget/x", "--rules", rules, kubeconfig=kubeconfig).code == 0
+    rules.write_text(rules.read_text().replace("Widget", "Widgets"))
+    misspelt = run("status", "widget/x", "--rules", rules, kubeconfig=kubeconfig)
+    assert (misspelt.code, misspelt.stderr.count("did you mean tracker.example.com/Widget?")) == (3, 1)
 
 
 def test_requests_do_not_grow_with_objects_and_only_read(cluster, namespace):

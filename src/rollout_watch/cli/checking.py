@@ -4,12 +4,12 @@ import os
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending, print_all
+from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending, complain, print_all
 from rollout_watch.errors import InputError
 from rollout_watch.events import Event
 from rollout_watch.model import Json, ObjectRef, Outcome, Result, Status, Verdict, identity, is_guess
 from rollout_watch.output import Renderer, choose_renderer
-from rollout_watch.rules import ASSUME_READY, Context, Rules, rule_for
+from rollout_watch.rules import ASSUME_READY, Context, Rules, misnamed_rule, rule_for
 from rollout_watch.rules.fields import integer, section, text
 from rollout_watch.targets import Document, read_objects
 from rollout_watch.tracker.bus import Bus
@@ -43,6 +43,10 @@ def _check(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
             given["strict"] and is_guess(verdict.assumed, verdict.rule)
         )
         results[subject] = result_of(ref, verdict, 0.0 if is_ready else None)
+    kinds = dict.fromkeys((identity(result.object)[0], result.object.kind) for result in results.values())
+    for group, kind in kinds:
+        if slip := misnamed_rule(rules, group, kind, kinds):
+            complain("warning", slip)
     report = make_report(_outcome(list(results.values())), list(results.values()), elapsed=0.0, waited=False)
     events.append(summary_of(report, bus.next_seq()))
     ending.saw(events[-1])

@@ -57,8 +57,7 @@ class Ending:
     def _fail(self, message: str, code: int) -> int:
         _ignore_signals()
         self._summarise("error", message)
-        with suppress(OSError):
-            write(STDERR, f"error: {printable(message)}\n".encode())
+        complain("error", message)
         return code
 
     def _summarise(self, outcome: Outcome, detail: str) -> None:
@@ -66,6 +65,11 @@ class Ending:
             summary = summary_of(make_report(outcome, [], elapsed=0.0, detail=detail), self._last_seq + 1)
             with suppress(OSError):
                 write(STDOUT, self.renderer.feed([summary]) + self.renderer.close())
+
+
+def complain(level: str, message: str) -> None:
+    with suppress(OSError):
+        write(STDERR, f"{level}: {printable(message)}\n".encode())
 
 
 def print_all(data: bytes) -> None:

@@ -60,7 +60,7 @@ class _Post:
         self.attached = False
         # Whether its type came after the daemon started, and its first objects with it.
         self._is_late = is_late
-        rule = options.rules.lookup(resource.group, resource.kind)
+        rule = engine.resolver.rule(resource, options.rules)
         # So that a wait for a condition needs no new list.
         also = (
             METADATA if rule.metadata_only else Detail(parse_expression("condition=Ready").reads, images=True)

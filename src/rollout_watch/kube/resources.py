@@ -56,6 +56,11 @@ class Catalog:
         for resource in self._resources:
             self._by_kind.setdefault((resource.group, resource.kind), []).append(resource)
 
+    @property
+    def kinds(self) -> Iterable[tuple[str, str]]:
+        """Each group and kind."""
+        return self._by_kind.keys()
+
     def find(self, wanted: str | Kind) -> list[Resource]:
         """What a type means: one resource, the members of a category such as `all`, or nothing."""
         if isinstance(wanted, Kind):

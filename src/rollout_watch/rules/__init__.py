@@ -1,7 +1,15 @@
 """Object and context in, verdict out. No clock, and no I/O but reading rule files."""
 
 from rollout_watch.rules.expression import Expression, parse_expression
-from rollout_watch.rules.registry import RuleInfo, Rules, RuleSource, as_rules, evaluate, rule_for
+from rollout_watch.rules.registry import (
+    RuleInfo,
+    Rules,
+    RuleSource,
+    as_rules,
+    evaluate,
+    misnamed_rule,
+    rule_for,
+)
 from rollout_watch.rules.rule import ASSUME_READY, SKIP_ANNOTATION, Context, Rule
 from rollout_watch.rules.symptoms import POD_READS, Symptom, pod_symptoms
 
@@ -18,6 +26,7 @@ __all__ = [
     "Symptom",
     "as_rules",
     "evaluate",
+    "misnamed_rule",
     "parse_expression",
     "pod_symptoms",
     "rule_for",

@@ -160,6 +160,26 @@ def rule_for(obj: Json, rules: Rules) -> Rule:
     return rules.lookup(group, kind)
 
 
+def misnamed_rule(rules: Rules, group: str, kind: str, known: Iterable[tuple[str, str]]) -> str | None:
+    """A warning, if one of the user's rules names none of the `known` kinds but nearly names this one."""
+    if not rules._own or rules._own_rule(_name(group, kind)) is not None:
+        return None
+    real = {_name(*each).lower() for each in known}
+    for name, (rule, source) in rules._own.items():
+        if "*" not in name and name not in real and _is_slip(name, _name(group, kind).lower()):
+            return f"the rule for {rule.name} ({source}) is not used; did you mean {_name(group, kind)}?"
+    return None
+
+
+def _is_slip(written: str, meant: str) -> bool:
+    from difflib import get_close_matches
+
+    (group, kind), (meant_group, meant_kind) = written.split("/", 1), meant.split("/", 1)
+    if kind == meant_kind:
+        return group == "core" or bool(get_close_matches(group, [meant_group], cutoff=0.8))
+    return group == meant_group and bool(get_close_matches(kind, [meant_kind], cutoff=0.8))
+
+
 def evaluate(obj: Json, *, rules: RuleSource | None = None) -> Verdict:
     """The verdict for one object. It does no I/O, unless `rules` names files."""
     if not isinstance(obj, dict):

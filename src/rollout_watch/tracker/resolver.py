@@ -9,6 +9,7 @@ from rollout_watch.errors import InputError
 from rollout_watch.kube.backoff import Backoff
 from rollout_watch.kube.discovery import Discovery
 from rollout_watch.kube.resources import Catalog, Resource, is_built_in
+from rollout_watch.rules import Rule, Rules, misnamed_rule
 from rollout_watch.targets import Kind
 from rollout_watch.watch.wakeup import Wakeup, now
 
@@ -47,6 +48,13 @@ class Resolver:
                 others = " and ".join(rival.name for rival in rivals)
                 log.warning(f"{wanted} means {found[0].name} here, but {others} also answers to it")
         return found
+
+    def rule(self, resource: Resource, rules: Rules) -> Rule:
+        slip = misnamed_rule(rules, resource.group, resource.kind, self.catalog.kinds)
+        if slip is not None and slip not in self._warned:
+            self._warned.add(slip)
+            log.warning(slip)
+        return rules.lookup(resource.group, resource.kind)
 
     def hint_if_missing(self, wanted: str | Kind) -> str | None:
         if not (rivals := self._rivals(wanted)):

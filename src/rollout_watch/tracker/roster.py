@@ -200,7 +200,7 @@ class Roster:
                 raise self._resolver.unknown(wanted, "assume-ready")
 
     def _rule(self, resource: Resource) -> Rule:
-        usual = self._options.rules.lookup(resource.group, resource.kind)
+        usual = self._resolver.rule(resource, self._options.rules)
         catalog = self._resolver.catalog
         assumed = {found.name for wanted in self._options.assume_ready for found in catalog.find(wanted)}
         return ASSUME_READY if resource.name in assumed and not usual.metadata_only else usual
