@@ -20,6 +20,7 @@ apps.kruise.io/SidecarSet:
   - {is: Current, says: no pod matches, status: {observedGeneration: 2, matchedPods: 0}}
   - {is: InProgress Unavailable, status: {observedGeneration: 2, matchedPods: 2, updatedPods: 2, readyPods: 1, updatedReadyPods: 1}}
   - {is: Current, spec: {updateStrategy: {partition: 1}}, status: {observedGeneration: 2, matchedPods: 2, updatedPods: 1, readyPods: 2, updatedReadyPods: 1}}
+  - {is: InProgress Unavailable, spec: {updateStrategy: {partition: 1}}, status: {observedGeneration: 2, matchedPods: 2, updatedPods: 1, readyPods: 1}}
 apps.kruise.io/UnitedDeployment:
   - {is: Current HeldBack, spec: {replicas: 3, updateStrategy: {manualUpdate: {partitions: {a: 1, b: 1}}}}, status: &united {observedGeneration: 2, replicas: 3, readyReplicas: 3, updatedReplicas: 1, updatedReadyReplicas: 1}}
   - {is: InProgress Updating, spec: {replicas: 3}, status: *united}

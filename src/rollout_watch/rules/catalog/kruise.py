@@ -116,7 +116,9 @@ def _sidecar_set(spec: Json, status: Json) -> Verdict:
         if updated < matched:
             message += f"; {matched - updated} held back by {held_by}"
         verdict = replace(verdict, message=message)
-    return _once_updated_are_ready(verdict, count(status, "updatedReadyPods", ready), matched - held)
+    # updatedReadyPods is left out when it is zero, and the ready pods may all be old ones.
+    arrived = count(status, "updatedReadyPods", max(0, ready - (matched - updated)))
+    return _once_updated_are_ready(verdict, arrived, matched - held)
 
 
 def _workload(kind: str, judge: Callable[[Json, Json], Verdict], description: str) -> list[Rule]:
