@@ -26,6 +26,7 @@ apps.kruise.io/UnitedDeployment:
   - {is: InProgress Updating, spec: {replicas: 3}, status: *united}
   - {is: InProgress Updating, spec: {replicas: 3, updateStrategy: {manualUpdate: {partitions: {a: 9}}}}, status: {<<: *united, subsetReplicas: {a: 1, b: 2}}}
   - {is: Current, status: {<<: *united, updatedReplicas: 3, updatedReadyReplicas: 3, subsetReplicas: {a: 1, b: 2}}}
+  - {is: InProgress Unavailable, spec: {replicas: 1}, status: {observedGeneration: 2, replicas: 1, readyReplicas: 1, updatedReplicas: 1}}
 apps.kruise.io/BroadcastJob:
   - {is: Current +final, status: {phase: completed, desired: 2, succeeded: 2}}
   - {is: Failed +final, status: {phase: completed, desired: 2, succeeded: 1, failed: 1}}

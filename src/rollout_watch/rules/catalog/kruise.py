@@ -92,6 +92,8 @@ def _united_deployment(spec: Json, status: Json) -> Verdict:
     held = sum(
         min(count(partitions, name), count(sizes, name, 0 if sizes else desired)) for name in partitions
     )
+    # It is left out when it is zero, while readyReplicas may still count the pods from before the update.
+    status = {"updatedReadyReplicas": 0, **status}
     return _replicas({**spec, "replicas": desired}, status, min(held, desired), "the subsets' partitions")
 
 
