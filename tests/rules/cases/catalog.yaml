@@ -107,6 +107,9 @@ cert-manager.io/Certificate:
   - {is: Current, conditions: Ready=True@2}
   - {is: InProgress, conditions: Ready=True@2 Issuing=True@2}
   - {is: InProgress +failing, conditions: Ready=False/DoesNotExist Issuing=False/Failed}
+  - {is: Current, generation: 3, conditions: Ready=True@3 Issuing=False/Failed@2}
+  - {is: InProgress NotObserved, generation: 3, conditions: Ready=True@2 Issuing=False/Failed@2}
+  - {is: InProgress Failed +failing, conditions: Ready=True@2 Issuing=False/Failed@2}
 cert-manager.io/CertificateRequest:
   - {is: Failed, conditions: Denied=True}
 s3.aws.upbound.io/Bucket:

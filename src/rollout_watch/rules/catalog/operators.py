@@ -28,7 +28,6 @@ ENTRIES = (
         unless_false=("Ready", "ACK.ReferencesResolved"),
     ),
     # cert-manager
-    Entry("cert-manager.io", "Certificate", needs=_READY, unless=("Issuing",), retried=("Failed",)),
     Entry(
         "cert-manager.io", "CertificateRequest",
         needs=_READY, fatal=("Denied", "Failed", "InvalidRequest"),

@@ -15,11 +15,23 @@ from rollout_watch.rules.fields import (
     section,
     steady,
     text,
+    truth,
 )
 from rollout_watch.rules.rule import Context, exists
-from rollout_watch.rules.verdicts import as_reason, assumed, current, no_status, not_observed, waiting
+from rollout_watch.rules.verdicts import (
+    as_reason,
+    assumed,
+    current,
+    lagging,
+    no_status,
+    not_observed,
+    waiting,
+)
 
 _FLUX_SOURCE = Entry("source.toolkit.fluxcd.io", "HelmRepository", needs=("Ready",), unless=("Reconciling",))
+_CERTIFICATE = Entry(
+    "cert-manager.io", "Certificate", needs=("Ready",), unless=("Issuing",), retried=("Failed",)
+)
 _EXTERNAL_SECRET = Entry("external-secrets.io", "ExternalSecret", needs=("Ready",))
 # The binding of a dependency follows its owner, and is never Scheduled itself.
 _BINDING = Entry(
@@ -55,6 +67,20 @@ def _helm_repository(obj: Json, context: Context) -> Verdict:
     if dig(obj, "spec.type") == "oci" and not dig(obj, "status.conditions"):
         return exists(obj, context)
     return _FLUX_SOURCE.decide(obj, context)
+
+
+def _without(obj: Json, condition: Json) -> Json:
+    status = section(obj, "status")
+    others = [each for each in entries(status, "conditions") if each is not condition]
+    return {**obj, "status": {**status, "conditions": others}}
+
+
+def _certificate(obj: Json, context: Context) -> Verdict:
+    # When a change that could not be issued is undone, its failure stays until the next renewal.
+    issuing = find_condition(section(obj, "status"), "Issuing")
+    if issuing and truth(issuing) is False and lagging(obj, issuing):
+        obj = _without(obj, issuing)
+    return _CERTIFICATE.decide(obj, context)
 
 
 def _external_secret(obj: Json, context: Context) -> Verdict:
@@ -161,6 +187,7 @@ RULES = (
         "Ready=True; an OCI repository only has to exist",
         "spec.type",
     ),
+    *rules_for(_CERTIFICATE.group, _CERTIFICATE.kinds, _certificate, "Ready=True, not Issuing"),
     *rules_for(
         _EXTERNAL_SECRET.group,
         _EXTERNAL_SECRET.kinds,
