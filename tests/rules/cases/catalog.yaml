@@ -60,6 +60,7 @@ gateway.networking.k8s.io/HTTPRoute:
   - {is: InProgress NotAccepted, spec: {parentRefs: [{name: a, namespace: other}]}, status: *accepted}
   - {is: InProgress NotObserved, generation: 3, spec: {parentRefs: [{name: a}]}, status: *accepted}
   - {is: InProgress BackendNotFound, status: {parents: [{conditions: [{type: Accepted, status: "True"}, {type: ResolvedRefs, status: "False", reason: BackendNotFound}]}]}}
+  - {is: Current, spec: {parentRefs: [{group: "", kind: Service, name: a}]}, status: {parents: [{parentRef: {group: core, kind: Service, name: a}, conditions: [{type: Accepted, status: "True"}]}]}}
 gateway.networking.k8s.io/BackendTLSPolicy:
   - {is: InProgress NotAccepted, status: {ancestors: [{conditions: []}]}}
 argoproj.io/Rollout:

@@ -32,6 +32,10 @@ def _same_parent(wanted: Json, reported: Json, namespace: str) -> bool:
         "kind": "Gateway",
         "namespace": namespace or wanted.get("namespace") or reported.get("namespace"),
     }
+    # Linkerd reports a Service's group as "core", however the spec writes it.
+    wanted, reported = (
+        {**ref, "group": ""} if ref.get("group") == "core" else ref for ref in (wanted, reported)
+    )
     return all(
         wanted.get(key, defaults.get(key)) == reported.get(key, defaults.get(key))
         for key in ("group", "kind", "namespace", "name", "sectionName")
