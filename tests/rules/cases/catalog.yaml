@@ -228,3 +228,6 @@ work.karmada.io/ResourceBinding:
   - {is: Current +assumed, status: {aggregatedStatus: [{applied: true, health: Unknown}]}, conditions: FullyApplied=True}
   - {is: InProgress Unhealthy, status: {aggregatedStatus: [{applied: true, health: Unhealthy}]}, conditions: FullyApplied=True}
   - {is: InProgress NotApplied, status: {aggregatedStatus: [{clusterName: a}]}, conditions: FullyApplied=True}
+cluster.x-k8s.io/Machine:
+  - {is: Current, status: {phase: Running}, conditions: Ready=True NodeHealthy=True}
+  - {is: InProgress NodeConditionsFailed, status: {phase: Running}, conditions: Ready=True NodeHealthy=Unknown/NodeConditionsFailed}

@@ -49,9 +49,14 @@ ENTRIES = (
         unless_false=("ControlPlaneInitialized", "ControlPlaneReady", "TopologyReconciled"),
     ),
     Entry(
-        "cluster.x-k8s.io", "Machine MachineDeployment MachinePool",
+        "cluster.x-k8s.io", "MachineDeployment MachinePool",
         field="phase", ready=("Running",), fatal=("Failed",), conventions=True,
-        unless_false=("MachinesReady", "MachinesUpToDate", "NodeHealthy"),
+        unless_false=("MachinesReady", "MachinesUpToDate"),
+    ),
+    # In v1beta1 Ready leaves out the node, and one that has stopped reporting is NodeHealthy=Unknown.
+    Entry(
+        "cluster.x-k8s.io", "Machine",
+        field="phase", ready=("Running",), fatal=("Failed",), conventions=True, needs=("NodeHealthy",),
     ),
     # Config Connector
     Entry(
