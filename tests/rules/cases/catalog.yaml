@@ -153,6 +153,8 @@ karpenter.sh/NodeClaim:
 operators.coreos.com/Subscription:
   - {is: Current, status: {state: AtLatestKnown}, conditions: CatalogSourcesUnhealthy=False}
   - {is: InProgress, status: {state: UpgradeAvailable}}
+  - {is: Current, status: {state: AtLatestKnown, currentCSV: a.v2, installedCSV: a.v2}, conditions: CatalogSourcesUnhealthy=False InstallPlanMissing=True}
+  - {is: InProgress, status: {state: AtLatestKnown, currentCSV: a.v2, installedCSV: a.v1}, conditions: CatalogSourcesUnhealthy=False InstallPlanMissing=True}
 monitoring.coreos.com/Prometheus:
   - {is: Current, conditions: Available=True Reconciled=True}
   - {is: InProgress, conditions: Available=Degraded Reconciled=True}

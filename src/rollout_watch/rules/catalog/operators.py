@@ -94,7 +94,6 @@ ENTRIES = (
         needs=_READY, fatal=("ProgressDeadlineExceeded",), retried=("RevisionFailed",),
     ),
     # Operator Lifecycle Manager
-    Entry("operators.coreos.com", "Subscription", field="state", ready=("AtLatestKnown",), conventions=True),
     Entry("operators.coreos.com", "ClusterServiceVersion", field="phase", ready=("Succeeded",)),
     # Prometheus Operator
     Entry(

@@ -40,6 +40,9 @@ _BINDING = Entry(
     needs=("FullyApplied",),
     unless_false=("Scheduled",),
 )
+_SUBSCRIPTION = Entry(
+    "operators.coreos.com", "Subscription", field="state", ready=("AtLatestKnown",), conventions=True
+)
 _GLOO_STATES = {0: "Pending", 1: "Accepted", 2: "Rejected", 3: "Warning"}
 
 
@@ -118,6 +121,16 @@ def _binding(obj: Json, context: Context) -> Verdict:
             # Karmada says Unknown for good of a kind that it has no health check for.
             verdict = assumed("Applied", f"applied, but its health in cluster {name} is not known")
     return verdict
+
+
+def _subscription(obj: Json, context: Context) -> Verdict:
+    # OLM deletes old install plans, and then reports them as missing until the next upgrade.
+    status = section(obj, "status")
+    installed = text(status, "installedCSV")
+    missing = find_condition(status, "InstallPlanMissing")
+    if missing and installed and installed == status.get("currentCSV"):
+        obj = _without(obj, missing)
+    return _SUBSCRIPTION.decide(obj, context)
 
 
 def _gloo(obj: Json, context: Context) -> Verdict:
@@ -200,6 +213,9 @@ RULES = (
     *rules_for(_EXTERNAL_SECRET.group, "ClusterExternalSecret", _cluster_external_secret, "Ready=True"),
     *rules_for(
         _BINDING.group, _BINDING.kinds, _binding, "it is applied in every cluster, and unhealthy in none"
+    ),
+    *rules_for(
+        _SUBSCRIPTION.group, _SUBSCRIPTION.kinds, _subscription, "status.state is AtLatestKnown, no bad news"
     ),
     *rules_for("gloo.solo.io", "*", _gloo, "its state is Accepted"),
     *rules_for("gateway.solo.io", "*", _gloo, "its state is Accepted"),
