@@ -233,3 +233,6 @@ work.karmada.io/ResourceBinding:
 cluster.x-k8s.io/Machine:
   - {is: Current, status: {phase: Running}, conditions: Ready=True NodeHealthy=True}
   - {is: InProgress NodeConditionsFailed, status: {phase: Running}, conditions: Ready=True NodeHealthy=Unknown/NodeConditionsFailed}
+monitoring.coreos.com/ServiceMonitor:
+  - {is: Current, status: {bindings: [{name: a, conditions: [{type: Accepted, status: "True", observedGeneration: 2}]}]}}
+  - {is: InProgress InvalidConfiguration, status: {bindings: [{name: a, conditions: [{type: Accepted, status: "False", reason: InvalidConfiguration, observedGeneration: 2}]}]}}

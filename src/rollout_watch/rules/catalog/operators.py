@@ -141,7 +141,6 @@ ONLY_EXIST = {
     "keda.sh": "ClusterTriggerAuthentication TriggerAuthentication",
     "linkerd.io": "ServiceProfile",
     "metallb.io": "BFDProfile BGPAdvertisement BGPPeer Community IPAddressPool L2Advertisement",
-    "monitoring.coreos.com": "AlertmanagerConfig PodMonitor Probe PrometheusRule ScrapeConfig ServiceMonitor",
     "networking.gke.io": "FrontendConfig",
     "networking.internal.knative.dev": "ClusterDomainClaim",
     "networking.istio.io": "DestinationRule EnvoyFilter Gateway ProxyConfig ServiceEntry Sidecar "
@@ -167,5 +166,6 @@ ONLY_EXIST = {
 SILENT_WHEN_WELL = {
     "argoproj.io": "CronWorkflow",
     "cilium.io": "CiliumClusterwideNetworkPolicy CiliumNetworkPolicy",
+    "monitoring.coreos.com": "AlertmanagerConfig PodMonitor Probe PrometheusRule ScrapeConfig ServiceMonitor",
     "notification.toolkit.fluxcd.io": "Alert Provider",
 }
