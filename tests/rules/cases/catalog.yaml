@@ -236,3 +236,6 @@ cluster.x-k8s.io/Machine:
 monitoring.coreos.com/ServiceMonitor:
   - {is: Current, status: {bindings: [{name: a, conditions: [{type: Accepted, status: "True", observedGeneration: 2}]}]}}
   - {is: InProgress InvalidConfiguration, status: {bindings: [{name: a, conditions: [{type: Accepted, status: "False", reason: InvalidConfiguration, observedGeneration: 2}]}]}}
+cluster.x-k8s.io/MachinePool:
+  - {is: Current, status: {phase: Running, deprecated: {v1beta1: {conditions: [{type: Ready, status: "True"}]}}}, conditions: Paused=False}
+  - {is: InProgress Updating, status: {phase: Running, deprecated: {v1beta1: {conditions: [{type: Ready, status: "False", reason: Updating}]}}}, conditions: Paused=False}

@@ -49,7 +49,7 @@ ENTRIES = (
         unless_false=("ControlPlaneInitialized", "ControlPlaneReady", "TopologyReconciled"),
     ),
     Entry(
-        "cluster.x-k8s.io", "MachineDeployment MachinePool",
+        "cluster.x-k8s.io", "MachineDeployment",
         field="phase", ready=("Running",), fatal=("Failed",), conventions=True,
         unless_false=("MachinesReady", "MachinesUpToDate"),
     ),

@@ -43,6 +43,15 @@ _BINDING = Entry(
 _SUBSCRIPTION = Entry(
     "operators.coreos.com", "Subscription", field="state", ready=("AtLatestKnown",), conventions=True
 )
+_MACHINE_POOL = Entry(
+    "cluster.x-k8s.io",
+    "MachinePool",
+    field="phase",
+    ready=("Running",),
+    fatal=("Failed",),
+    conventions=True,
+    unless_false=("MachinesReady", "MachinesUpToDate"),
+)
 _GLOO_STATES = {0: "Pending", 1: "Accepted", 2: "Rejected", 3: "Warning"}
 
 
@@ -133,6 +142,16 @@ def _subscription(obj: Json, context: Context) -> Verdict:
     return _SUBSCRIPTION.decide(obj, context)
 
 
+def _machine_pool(obj: Json, context: Context) -> Verdict:
+    verdict = _MACHINE_POOL.decide(obj, context)
+    # In v1beta2 the phase only counts nodes, and the infrastructure's news is among the old conditions.
+    old = section(section(section(obj, "status"), "deprecated"), "v1beta1")
+    ready = find_condition(old, "Ready")
+    if verdict.status is Status.CURRENT and ready and truth(ready) is False:
+        return waiting(as_reason(text(ready, "reason"), "NotReady"), describe(ready))
+    return verdict
+
+
 def _gloo(obj: Json, context: Context) -> Verdict:
     status = section(obj, "status")
     # One report for each installation; older releases write one only, with the state as a number.
@@ -216,6 +235,12 @@ RULES = (
     ),
     *rules_for(
         _SUBSCRIPTION.group, _SUBSCRIPTION.kinds, _subscription, "status.state is AtLatestKnown, no bad news"
+    ),
+    *rules_for(
+        _MACHINE_POOL.group,
+        _MACHINE_POOL.kinds,
+        _machine_pool,
+        "status.phase is Running, not Ready=False in either API version, no bad news",
     ),
     *rules_for("gloo.solo.io", "*", _gloo, "its state is Accepted"),
     *rules_for("gateway.solo.io", "*", _gloo, "its state is Accepted"),
