@@ -62,3 +62,10 @@ def test_only_an_unused_late_binding_claim_is_assumed(spec, annotations, status)
     rule = rule_for(claim)
     verdict = rule.judge(cached(claim, rule.reads), Context(binding_mode=modes.get))
     assert (verdict.status, verdict.assumed) == (status, status == "Current")
+
+
+def test_a_pause_is_said_once():
+    for obj in OBJECTS:
+        if isinstance(obj.get("spec", {}), dict):
+            verdict = evaluate(obj | {"spec": obj.get("spec", {}) | {"paused": True}})
+            assert verdict.message.count("paused: ") <= 1, obj

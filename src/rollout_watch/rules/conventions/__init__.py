@@ -60,7 +60,9 @@ def with_pause(obj: Json, verdict: Verdict) -> Verdict:
     if verdict.status is Status.IN_PROGRESS:
         for name in _PAUSE_FIELDS:
             if section(obj, "spec").get(name) is True:
-                return paused(f"paused: {verdict.message}", f"spec.{name}", progress=verdict.progress)
+                # A catalog entry may pass on a verdict that the conventions have already marked.
+                message = verdict.message.removeprefix("paused: ")
+                return paused(f"paused: {message}", f"spec.{name}", progress=verdict.progress)
     return verdict
 
 
