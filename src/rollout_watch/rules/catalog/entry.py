@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rollout_watch.model import Json, Verdict
 from rollout_watch.projection import keys, union
-from rollout_watch.rules.conventions import READS, by_convention, is_blank, unless_stale, with_pause
+from rollout_watch.rules.conventions import READS, is_blank, read_status, unless_stale, with_pause
 from rollout_watch.rules.fields import (
     describe,
     dig,
@@ -54,7 +54,7 @@ class Entry:
             return with_pause(obj, no_status())
         verdict = next(self._objections(obj, status), None)
         if verdict is None and self.conventions:
-            usual = by_convention(obj, context)
+            usual = read_status(obj, context)
             verdict = None if usual.status == "Current" else usual
         verdict = unless_stale(obj, verdict or self._success(status))
         if self.runs_once and verdict.status in ("Current", "Failed"):

@@ -32,7 +32,7 @@ READS = keys("kind", "status", *(f"spec.{name}" for name in (*_PAUSE_FIELDS, *SP
 
 
 def by_convention(obj: Json, context: Context) -> Verdict:
-    return with_pause(obj, unless_stale(obj, _read(obj, context)))
+    return with_pause(obj, unless_stale(obj, read_status(obj, context)))
 
 
 def unless_stale(obj: Json, verdict: Verdict) -> Verdict:
@@ -60,13 +60,12 @@ def with_pause(obj: Json, verdict: Verdict) -> Verdict:
     if verdict.status is Status.IN_PROGRESS:
         for name in _PAUSE_FIELDS:
             if section(obj, "spec").get(name) is True:
-                # A catalog entry may pass on a verdict that the conventions have already marked.
-                message = verdict.message.removeprefix("paused: ")
-                return paused(f"paused: {message}", f"spec.{name}", progress=verdict.progress)
+                return paused(f"paused: {verdict.message}", f"spec.{name}", progress=verdict.progress)
     return verdict
 
 
-def _read(obj: Json, context: Context) -> Verdict:
+def read_status(obj: Json, context: Context) -> Verdict:
+    """What the status says, whether or not it is stale or the object is paused."""
     status = obj.get("status")
     status = {"status": status} if isinstance(status, str) and status else section(obj, "status")
     runs_once = _RUNS_ONCE.fullmatch(text(obj, "kind")) is not None
