@@ -19,6 +19,6 @@ async def serve(engine: Engine, brief: Brief, endpoint: Endpoint | None) -> int:
 
             await stack.enter_async_context(listening(engine, survey, endpoint))
         with anyio.CancelScope() as alive:
-            engine.on_stop.add(lambda _why: alive.cancel())
+            engine.on_stop.add(alive.cancel)
             await survey.run()
     raise RolloutWatchError(str(engine.stopped))

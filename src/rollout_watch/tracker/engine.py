@@ -48,7 +48,7 @@ class Engine:
         self.diagnosis = Diagnosis(self.pool, self.agenda)
         # Why it no longer runs, and whom to tell of that.
         self.stopped: RolloutWatchError | None = None
-        self.on_stop: set[Callable[[RolloutWatchError], None]] = set()
+        self.on_stop: set[Callable[[], None]] = set()
         self._boards: dict[Feed, dict[tuple[Rule, Policy], Board]] = {}
         tasks.start_soon(self.agenda.run)
         tasks.start_soon(self.resolver.run)
@@ -90,7 +90,11 @@ class Engine:
         if self.stopped is None:
             self.stopped = why
             for notify in list(self.on_stop):
-                notify(why)
+                notify()
+
+    def check_running(self) -> None:
+        if self.stopped is not None:
+            raise RolloutWatchError(str(self.stopped)) from self.stopped.__cause__
 
     def _on_stream(self, resource: Resource, stream: Stream) -> None:
         if stream.state != "starting":

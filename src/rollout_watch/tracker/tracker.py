@@ -118,21 +118,16 @@ class Tracker:
         """The events of this tracker's waits from now on, until the block or the tracker ends."""
         engine = self._running()
         with self._bus.mailbox() as mailbox:
-
-            def close(_why: RolloutWatchError) -> None:
-                mailbox.close()
-
-            engine.on_stop.add(close)
+            engine.on_stop.add(mailbox.close)
             try:
                 yield _Events(mailbox)
             finally:
-                engine.on_stop.discard(close)
+                engine.on_stop.discard(mailbox.close)
 
     def _running(self) -> Engine:
         if self._engine is None:
             raise RolloutWatchError("use the tracker inside `async with Tracker() as tracker:`")
-        if self._engine.stopped is not None:
-            raise RolloutWatchError(str(self._engine.stopped)) from self._engine.stopped.__cause__
+        self._engine.check_running()
         return self._engine
 
 

@@ -41,7 +41,6 @@ class Wait:
         self._last_moment = self._deadline + (_LOOK_LIMIT if options.timeout == 0 else _OVERTIME)
         self._look_again_at = math.inf
         self._scope = anyio.CancelScope()
-        self._stopped: RolloutWatchError | None = None
         self._said_nothing_matches = False
         self._notes: dict[str, None] = {}
 
@@ -52,12 +51,11 @@ class Wait:
         """An error carries the report too."""
         outcome: Outcome = "interrupted"
         error: RolloutWatchError | None = None
-        self._engine.on_stop.add(self._on_stop)
+        self._engine.on_stop.add(self.interrupt)
         try:
             with self._scope:
                 outcome = await self._follow()
-            if self._stopped is not None:
-                raise RolloutWatchError(str(self._stopped)) from self._stopped.__cause__
+            self._engine.check_running()
         except RolloutWatchError as raised:
             outcome, error = "error", raised
             raise
@@ -65,15 +63,14 @@ class Wait:
             report = self._report(outcome, error)
             if error is not None:
                 error.report = report
-            self._engine.on_stop.discard(self._on_stop)
+            self._engine.on_stop.discard(self.interrupt)
             self._roster.close()
             if self._audible:
                 self._engine.bus.publish(summary_of(report, self._engine.bus.next_seq()))
         return report
 
     async def _follow(self) -> Outcome:
-        if self._engine.stopped is not None:
-            raise RolloutWatchError(str(self._engine.stopped))
+        self._engine.check_running()
         await self._discover()
         explained = False
         while True:
@@ -167,7 +164,3 @@ class Wait:
             for empty in self._roster.empty_selections():
                 self._said_nothing_matches = True
                 log.info(f"{empty.message}; waiting for one")
-
-    def _on_stop(self, why: RolloutWatchError) -> None:
-        self._stopped = why
-        self._scope.cancel()
