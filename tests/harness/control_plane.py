@@ -124,10 +124,6 @@ class ControlPlane:
         process.kill()
         process.wait()
 
-    def restart_apiserver(self) -> None:
-        self.stop_apiserver()
-        self.start_apiserver()
-
     def _start_etcd(self, peer_port) -> None:
         client, peer = f"http://127.0.0.1:{self._etcd_port}", f"http://127.0.0.1:{peer_port}"
         self._spawn(

@@ -52,12 +52,6 @@ class Kubelet:
             self._healed.add(_key(target))
             self._sync_all(target)
 
-    def relapse(self, target) -> None:
-        """Undo `heal` for the same target."""
-        with self._lock:
-            self._healed.remove(_key(target))
-            self._sync_all(target)
-
     def hold(self, namespace) -> None:
         """Hold every pod that starts from now on, whatever its image."""
         with self._lock:
