@@ -13,6 +13,7 @@ Json: TypeAlias = dict[str, Any]
 Projection: TypeAlias = Mapping[str, "Literal[True] | Projection | list[Projection]"]
 
 Goal: TypeAlias = Literal["ready", "create", "delete"]
+GOAL_MET: dict[Goal, str] = {"ready": "ready", "create": "created", "delete": "deleted"}
 # Group, kind, namespace and name.
 Identity: TypeAlias = tuple[str, str, str | None, str | None]
 Outcome: TypeAlias = Literal["ready", "failed", "timeout", "error", "interrupted"]

@@ -17,14 +17,14 @@ class Seats:
 
     def __init__(self, limit: int, what: str) -> None:
         self._limit, self._what = limit, what
-        self._closed = False
+        self.closed = False
         self.taken = 0
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
 
     def check_open(self) -> None:
-        if self._closed:
+        if self.closed:
             raise web.HTTPServiceUnavailable(text="the daemon is stopping")
 
     @contextmanager

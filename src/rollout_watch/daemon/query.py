@@ -7,7 +7,7 @@ from aiohttp import web
 from rollout_watch.errors import InputError
 from rollout_watch.events import Event, RolloutEvent, StatusEvent
 from rollout_watch.kube.resources import Catalog, Resource
-from rollout_watch.model import Status
+from rollout_watch.model import Status, identity
 
 _SWITCH = {"": True, "true": True, "1": True, "false": False, "0": False}
 
@@ -38,11 +38,7 @@ def read_filter(request: web.Request, watched: Iterable[Resource], *known: str) 
         ref = event.object
         return (
             (not namespaces or ref.namespace in namespaces)
-            and (
-                not kinds
-                or ref.kind.lower() in kinds
-                or (ref.api_version.rpartition("/")[0], ref.kind) in types
-            )
+            and (not kinds or ref.kind.lower() in kinds or identity(ref)[:2] in types)
             and (not statuses or (isinstance(event, StatusEvent) and event.status.lower() in statuses))
         )
 

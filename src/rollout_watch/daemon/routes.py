@@ -24,7 +24,6 @@ class Routes:
         self._engine, self._survey = engine, survey
         self._waits: set[Wait] = set()
         self._seats = limits.Seats(limits.MOST_WAITS, "waits")
-        self._stopping = False
         ledger = Ledger(survey)
         self._readers = Readers(engine.bus, survey, ledger)
         self._metrics = Metrics(engine.pool, survey, ledger, self._seats, self._readers.seats)
@@ -42,7 +41,6 @@ class Routes:
         ]
 
     def stop(self) -> None:
-        self._stopping = True
         self._seats.close()
         for wait in self._waits:
             wait.interrupt()
@@ -53,7 +51,7 @@ class Routes:
 
     async def _readiness(self, _request: web.Request) -> web.Response:
         # Open to all, so it names nothing; the stream events do.
-        if self._stopping or not self._survey.in_sync:
+        if self._seats.closed or not self._survey.in_sync:
             return web.Response(status=503, text="not in sync\n")
         return web.Response(text="ok\n")
 

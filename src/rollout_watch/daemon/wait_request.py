@@ -27,7 +27,7 @@ _Short = Annotated[str, Meta(max_length=4096)]
 _FewTypes = Annotated[list[Annotated[str, Meta(max_length=512)]], Meta(max_length=32)]
 
 
-class _Body(Struct, forbid_unknown_fields=True, rename={"for_": "for", "select_all": "all"}):
+class _Body(Struct, forbid_unknown_fields=True, rename=_SYNONYMS):
     targets: list[str] | str
     namespace: str | None = None
     all_namespaces: bool = False

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rollout_watch.events import StatusEvent, StreamEvent
-from rollout_watch.model import Cause, ObjectRef, Result
+from rollout_watch.model import GOAL_MET, Cause, ObjectRef, Result, identity
 from rollout_watch.output.standings import Standing, Standings
 from rollout_watch.output.text import Line, Style
 from rollout_watch.targets import format_duration
@@ -11,7 +11,6 @@ from rollout_watch.targets import format_duration
 # Most waits end within this time of their last object, and need no word about it.
 _LULL = 1.0
 _MAX_LOG_LINES = 20
-_GOAL_MET = {"ready": "ready", "create": "created", "delete": "deleted"}
 # Kinds that other groups reuse: a Kruise StatefulSet must not pass for the built-in one.
 _SHARED_KINDS = ("DaemonSet", "Deployment", "Job", "Service", "StatefulSet")
 _CORE_GROUPS = ("", "apps", "batch")
@@ -23,7 +22,7 @@ def plural(count: int, noun: str) -> str:
 
 def full_type(ref: ObjectRef) -> str:
     """The type as kubectl takes it without doubt."""
-    group = ref.api_version.rpartition("/")[0]
+    group = identity(ref)[0]
     return ref.kind.lower() if group in _CORE_GROUPS else f"{ref.kind.lower()}.{group}"
 
 
@@ -70,7 +69,7 @@ def lull_text(standings: Standings, now: float, stable_for: str | None) -> str |
         return None
     held = format_duration(int(now - standings.clear_since))
     if stable_for:
-        return f"all {_GOAL_MET[standings.goal]} for {held}; waiting for {stable_for} without a break"
+        return f"all {GOAL_MET[standings.goal]} for {held}; waiting for {stable_for} without a break"
     # Another type may not have been listed yet.
     return f"nothing has blocked for {held}; still making sure"
 
@@ -78,6 +77,6 @@ def lull_text(standings: Standings, now: float, stable_for: str | None) -> str |
 def tally(standings: Standings) -> str:
     if not len(standings):
         return "nothing matches yet" if standings.selecting and standings.has_synced else "nothing seen yet"
-    text = f"{standings.counts[Standing.DONE]:,} of {len(standings):,} {_GOAL_MET[standings.goal]}"
+    text = f"{standings.counts[Standing.DONE]:,} of {len(standings):,} {GOAL_MET[standings.goal]}"
     failed = standings.counts[Standing.FAILED]
     return f"{text}, {failed:,} failed" if failed else text

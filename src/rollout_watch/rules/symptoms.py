@@ -63,7 +63,7 @@ _PULL_PROBLEMS = (
     ("no space left", "no space left on the node"),
 )
 _QUOTED_IMAGE = re.compile(r'image "([^"]+)"')
-_CONTAINER_OR_POD_ID = re.compile(r"\b[0-9a-f]{64}\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
+CONTAINER_OR_POD_ID = re.compile(r"\b[0-9a-f]{64}\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 _SIGTERM_EXIT = 143
 
 
@@ -195,4 +195,4 @@ def _steady(message: str, pod: Json) -> str:
         message = re.sub(
             rf'(?<![\w-])(?<!secret ")(?<!configmap "){re.escape(name)}(?![a-z0-9-])', "POD", message
         )
-    return steady(_CONTAINER_OR_POD_ID.sub("ID", message))
+    return steady(CONTAINER_OR_POD_ID.sub("ID", message))

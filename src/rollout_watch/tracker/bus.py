@@ -26,9 +26,8 @@ class Bus:
             listener(event)
 
     def publish_status(self, ref: ObjectRef, verdict: Verdict, previous: Status | None) -> None:
-        self._seq += 1
         event = StatusEvent(
-            seq=self._seq,
+            seq=self.next_seq(),
             time=datetime.now(UTC),
             object=ref,
             status=verdict.status,
@@ -41,8 +40,7 @@ class Bus:
             causes=verdict.causes,
             hint=verdict.hint,
         )
-        for listener in self.listeners:
-            listener(event)
+        self.publish(event)
 
     @contextmanager
     def mailbox(self, first: Iterable[Event] = ()) -> Iterator["Mailbox"]:

@@ -14,6 +14,7 @@ from rollout_watch.tracker.engine import Engine
 from rollout_watch.tracker.options import Options
 from rollout_watch.tracker.report import result_of
 from rollout_watch.tracker.revision import starts_rollout
+from rollout_watch.tracker.trouble import Trouble
 from rollout_watch.watch.scope import Key
 from rollout_watch.watch.snapshot import Snapshot
 from rollout_watch.watch.wakeup import now
@@ -120,8 +121,8 @@ class Interest:
             if self.unmet == len(self.failed):
                 self._wake()
 
-    def troubled(self) -> list[Record]:
-        return [record for record in self.members.values() if record.trouble is not None]
+    def troubles(self) -> list[Trouble]:
+        return [record.trouble for record in self.members.values() if record.trouble is not None]
 
     def results(self, started_at: float) -> list[Result]:
         stale = next((stream for stream in self.subscription.streams if not stream.in_sync), None)

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from rollout_watch.events import SummaryEvent
-from rollout_watch.model import ObjectRef, Outcome, Report, Result, Status, Verdict
+from rollout_watch.model import GOAL_MET, Goal, ObjectRef, Outcome, Report, Result, Status, Verdict
 from rollout_watch.targets import format_duration
 
 _SLOWEST = 3
-_GOAL_WORDS = {"ready": "ready", "create": "created", "delete": "deleted"}
 
 
 def result_of(ref: ObjectRef, verdict: Verdict, elapsed: float | None) -> Result:
@@ -33,7 +32,7 @@ def make_report(
     results: Sequence[Result],
     *,
     elapsed: float,
-    goal: str = "ready",
+    goal: Goal = "ready",
     waited: bool = True,
     detail: str = "",
     notes: Sequence[str] = (),
@@ -75,14 +74,12 @@ def _message(
     results: Sequence[Result],
     blocking: Sequence[Result],
     elapsed: float,
-    goal: str,
+    goal: Goal,
     waited: bool,
     detail: str,
 ) -> str:
     objects = sum(result.object.name is not None for result in results)
-    tally = (
-        f"{len(results) - len(blocking)} of {objects} {_GOAL_WORDS[goal]}" if objects else "no objects seen"
-    )
+    tally = f"{len(results) - len(blocking)} of {objects} {GOAL_MET[goal]}" if objects else "no objects seen"
     if outcome == "failed":
         tally = f"{sum(result.status is Status.FAILED for result in blocking)} failed, {tally}"
     if detail:

@@ -136,7 +136,7 @@ class Roster:
         taps.on_progress.add(wakeup.set)
         try:
             while True:
-                troubles = [r.trouble for i in self._interests for r in i.troubled() if r.trouble is not None]
+                troubles = [trouble for interest in self._interests for trouble in interest.troubles()]
                 for trouble in troubles:
                     trouble.hurry()
                 storage_known = all(interest.board.storage.settled for interest in self._interests)

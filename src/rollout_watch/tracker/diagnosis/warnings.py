@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from rollout_watch.rules import fields
+from rollout_watch.rules.symptoms import CONTAINER_OR_POD_ID
 from rollout_watch.tracker.diagnosis.facts import Pod, WarningEvent
 
 # Controllers retry at least every 17 minutes, and repeat their Event when they do.
@@ -25,7 +26,7 @@ _VARYING = (
     (re.compile(r"^create Pod \S+ in StatefulSet \S+ failed error: "), "Error creating: "),
     (re.compile(r'\bpods "[^"]+" is '), "pod is "),
     (re.compile(r"\b((?:read|write) (?:tcp|udp) )\S+->"), r"\1"),
-    (re.compile(r"\b[0-9a-f]{64}\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"), "ID"),
+    (CONTAINER_OR_POD_ID, "ID"),
 )
 
 
