@@ -1,7 +1,6 @@
 """Where the daemon listens, and who may use /v1 there."""
 
 import hmac
-import ipaddress
 import re
 import ssl
 from contextlib import suppress
@@ -11,6 +10,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from rollout_watch.errors import InputError
+from rollout_watch.kube.addresses import is_loopback
 from rollout_watch.targets.text import decode
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^:\[\]]*))(?::(?P<port>[0-9]{1,5}))?")
@@ -98,13 +98,6 @@ def make_endpoint(
         raise InputError(f"--listen: {listen!r} is not HOST:PORT, such as 127.0.0.1:9464")
     token = None if token_file is None else TokenFile(token_file)
     return Endpoint(address["ipv6"] or address["host"], int(address["port"]), token, _tls(cert, key))
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def names_loopback(host_header: str) -> bool:

@@ -11,10 +11,11 @@ from aiohttp.typedefs import Handler, Middleware
 
 from rollout_watch import log
 from rollout_watch.daemon import limits
-from rollout_watch.daemon.endpoint import Endpoint, is_loopback, names_loopback
+from rollout_watch.daemon.endpoint import Endpoint, names_loopback
 from rollout_watch.daemon.routes import Routes
 from rollout_watch.daemon.survey import OutOfBounds, Survey
 from rollout_watch.errors import InputError
+from rollout_watch.kube.addresses import is_loopback
 from rollout_watch.tracker.engine import Engine
 
 _SHUTDOWN_PATIENCE = 1.0

@@ -44,9 +44,10 @@ def printable(url: URL) -> str:
     return str(url.with_user(None).with_query(None).with_fragment(None)).rstrip("/")
 
 
-def is_loopback(url: URL) -> bool:
-    address = _address(url.host or "")
-    return address.is_loopback if address else url.host == "localhost"
+def is_loopback(host: str | None) -> bool:
+    host = (host or "").lower()
+    address = _address(host)
+    return address.is_loopback if address else host == "localhost"
 
 
 def proxy_for(server: URL, configured: str, place: str) -> URL | None:
@@ -54,7 +55,7 @@ def proxy_for(server: URL, configured: str, place: str) -> URL | None:
         return parse_url(configured, place)
     variable = f"{server.scheme.upper()}_PROXY"
     proxy = _environment(variable)
-    if not proxy or is_loopback(server):
+    if not proxy or is_loopback(server.host):
         return None
     if any(_exempts(rule.strip().lower(), server) for rule in _environment("NO_PROXY").split(",")):
         return None

@@ -101,7 +101,7 @@ def from_api_client(api_client: Any, as_user: str | None, as_groups: Sequence[st
 
 
 def _headers(url: URL, *, compress: bool) -> list[tuple[str, str]]:
-    encoding = "gzip" if compress and not is_loopback(url) else "identity"
+    encoding = "gzip" if compress and not is_loopback(url.host) else "identity"
     return [("User-Agent", USER_AGENT), ("Accept-Encoding", encoding)]
 
 
@@ -113,7 +113,7 @@ def _credentials(settings: Settings, url: URL, proxy: URL | None) -> Source:
         raise entry.error("exec and auth-provider are both set; keep one")
     has_token = user.token or user.token_file or user.username
     trust = Trust(settings.cluster) if url.scheme == "https" else None
-    if not trust and (proxy or not is_loopback(url)):
+    if not trust and (proxy or not is_loopback(url.host)):
         if has_token or user.exec or user.auth_provider:
             log.warning(f"no credentials are sent to {printable(url)}, because it does not use TLS")
         return Stored(Entry(User(), entry.place), None)
