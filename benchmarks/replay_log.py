@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from benchmarks.fleet import name_of, status
-from rollout_watch.targets import Selector
+from rollout_watch.base.selector import Selector
 
 
 @dataclass(frozen=True)

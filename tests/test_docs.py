@@ -13,7 +13,8 @@ import msgspec
 import pytest
 import yaml
 
-from rollout_watch import Tracker, events
+from rollout_watch import Tracker
+from rollout_watch.base import events
 from rollout_watch.cli.commands import wait
 from tests.harness import binaries, objects
 from tests.harness.command import SCRIPT, run

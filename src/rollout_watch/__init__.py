@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from rollout_watch.errors import (
+from rollout_watch.base.errors import (
     AccessDenied,
     ClusterError,
     ClusterUnreachable,
@@ -11,12 +11,12 @@ from rollout_watch.errors import (
     RolloutTimeout,
     RolloutWatchError,
 )
-from rollout_watch.events import Event, SkippedEvent, StatusEvent, StreamEvent, SummaryEvent
-from rollout_watch.model import Cause, ObjectRef, Report, Result, Status, Verdict
+from rollout_watch.base.events import Event, SkippedEvent, StatusEvent, StreamEvent, SummaryEvent
+from rollout_watch.base.model import Cause, ObjectRef, Report, Result, Status, Verdict
 from rollout_watch.rules import Rules, evaluate
 
 if TYPE_CHECKING:
-    from rollout_watch.tracker.tracker import Tracker
+    from rollout_watch.tracker import Tracker
 
 __all__ = [
     "AccessDenied",
@@ -47,7 +47,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         # `--help`, `check` and `evaluate` need none of the machinery behind it.
         if name == "Tracker":
-            from rollout_watch.tracker.tracker import Tracker
+            from rollout_watch.tracker import Tracker
 
             return Tracker
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -10,14 +10,14 @@ from anyio.from_thread import start_blocking_portal
 from prometheus_client.parser import text_string_to_metric_families
 
 from rollout_watch import Rules
-from rollout_watch.daemon.endpoint import make_endpoint
+from rollout_watch.base.selector import Selector
+from rollout_watch.daemon.http.endpoint import make_endpoint
 from rollout_watch.daemon.service import serve
 from rollout_watch.daemon.survey import Brief
 from rollout_watch.output import JsonRenderer
-from rollout_watch.targets import Selector
-from rollout_watch.tracker.bus import Bus
-from rollout_watch.tracker.engine import running_engine
-from rollout_watch.tracker.options import make_options
+from rollout_watch.status.bus import Bus
+from rollout_watch.status.cluster import running_engine
+from rollout_watch.status.options import make_options
 from tests.harness import command, until
 from tests.harness.processes import Port
 

@@ -3,8 +3,8 @@ import ssl
 import pytest
 from aiohttp import web
 
-from rollout_watch.daemon.endpoint import make_endpoint
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
+from rollout_watch.daemon.http.endpoint import make_endpoint
 from rollout_watch.kube.addresses import is_loopback
 from tests.daemon.support import Client, Daemon, answer
 from tests.harness.certificates import Authority

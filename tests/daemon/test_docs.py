@@ -12,10 +12,10 @@ import msgspec
 import pytest
 import yaml
 
+from rollout_watch.base.events import RolloutEvent
 from rollout_watch.cli.commands import daemon as daemon_cli
-from rollout_watch.daemon import limits
-from rollout_watch.events import RolloutEvent
-from rollout_watch.tracker.bus import BACKLOG
+from rollout_watch.daemon.http import limits
+from rollout_watch.status.bus import BACKLOG
 from tests.daemon.support import Daemon, about, daemon_command, read_until
 from tests.harness import objects, rbac, until
 

@@ -5,10 +5,10 @@ from unittest.mock import patch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from rollout_watch.events import RolloutEvent, StreamEvent
-from rollout_watch.model import ObjectRef, Status, Verdict
-from rollout_watch.tracker import bus as bus_module
-from rollout_watch.tracker.bus import Bus
+from rollout_watch.base.events import RolloutEvent, StreamEvent
+from rollout_watch.base.model import ObjectRef, Status, Verdict
+from rollout_watch.status import bus as bus_module
+from rollout_watch.status.bus import Bus
 
 BACKLOG = 4
 

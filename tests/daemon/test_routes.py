@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from rollout_watch.daemon import limits, readers
+from rollout_watch.daemon.http import limits, readers
 from tests.daemon.support import Daemon, about, answer, read_until
 from tests.harness import objects, until
 

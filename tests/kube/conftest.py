@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from rollout_watch import log
+from rollout_watch.base import log
 from rollout_watch.kube import settings
 from tests.harness import kubeconfig
 from tests.harness.binaries import binary

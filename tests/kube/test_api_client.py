@@ -4,7 +4,7 @@ import aiohttp
 import pytest
 from kubernetes_asyncio.client import ApiClient, Configuration
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 from rollout_watch.kube import transport
 from rollout_watch.kube.connection import connect
 from rollout_watch.kube.failures import CredentialError, TransportError

@@ -7,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from yarl import URL
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 from rollout_watch.kube import credentials
 from rollout_watch.kube.addresses import proxy_for
 from rollout_watch.kube.connection import connect

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 from rollout_watch.kube.connection import connect
 from rollout_watch.kube.failures import RequestError, TransportError
 from tests.harness.certificates import Authority

@@ -1,6 +1,6 @@
 import pytest
 
-from rollout_watch.model import Cause
+from rollout_watch.base.model import Cause
 from rollout_watch.output import LineRenderer
 from tests.output.samples import CRASH, PULL, result, summary
 

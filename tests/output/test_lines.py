@@ -1,7 +1,7 @@
 import re
 import time
 
-from rollout_watch.events import RolloutEvent, SkippedEvent
+from rollout_watch.base.events import RolloutEvent, SkippedEvent
 from rollout_watch.output import LineRenderer, TableRenderer
 from tests.output.samples import CRASH, NOON, PULL, Clock, result, status, stream, summary
 

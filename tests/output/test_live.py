@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from rollout_watch.model import Cause
+from rollout_watch.base.model import Cause
 from rollout_watch.output import LiveRenderer
 from tests.output.samples import CRASH, PULL, Clock, result, status, stream, summary
 from tests.output.terminal import Terminal

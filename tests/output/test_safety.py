@@ -6,7 +6,7 @@ import re
 import msgspec
 import pytest
 
-from rollout_watch.model import Cause
+from rollout_watch.base.model import Cause
 from rollout_watch.output import JsonRenderer, LineRenderer, LiveRenderer, TableRenderer, printable
 from tests.output.samples import PULL, result, status, stream, summary
 from tests.output.terminal import Terminal

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from rollout_watch.projection import keys, prune, union
+from rollout_watch.base.projection import keys, prune, union
 from rollout_watch.rules import Rules
 
 CASES = Path(__file__).parent / "cases"

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 from rollout_watch.rules import Context, parse_expression
 from tests.rules.support import build, rule_for
 

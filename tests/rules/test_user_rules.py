@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from rollout_watch.errors import InputError
-from rollout_watch.model import Status, Verdict
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.model import Status, Verdict
 from rollout_watch.rules import ASSUME_READY, Context, Rules, evaluate
 from tests.rules.support import build
 

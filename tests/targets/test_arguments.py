@@ -1,7 +1,8 @@
 import pytest
 
-from rollout_watch.errors import InputError
-from rollout_watch.targets import Selector, Target, check_namespace, parse_arguments
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.selector import Selector
+from rollout_watch.targets import Target, check_namespace, parse_arguments
 
 
 def parse(words, selector=None, select_all=False):

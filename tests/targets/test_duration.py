@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from rollout_watch.errors import InputError
-from rollout_watch.targets import format_duration, parse_duration
+from rollout_watch.base.duration import format_duration, parse_duration
+from rollout_watch.base.errors import InputError
 
 
 @pytest.mark.parametrize(

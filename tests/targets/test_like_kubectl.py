@@ -5,8 +5,9 @@ from urllib.parse import quote
 
 import pytest
 
-from rollout_watch.errors import InputError
-from rollout_watch.targets import Selector, parse_arguments, read_objects, read_targets
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.selector import Selector
+from rollout_watch.targets import parse_arguments, read_objects, read_targets
 from tests.harness import ApiError
 from tests.targets.samples import BROKEN, SAVED, as_dict, as_list, manifest, save
 

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from rollout_watch.errors import InputError
-from rollout_watch.targets import Kind, Target, files, read_objects, read_targets
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.model import Kind
+from rollout_watch.targets import Target, files, read_objects, read_targets
 from rollout_watch.targets.text import decode
 from tests.targets.samples import BROKEN, HEAD, SAVED, as_dict, as_list, manifest, save
 

@@ -3,8 +3,10 @@ import re
 import pytest
 from kubernetes_asyncio import client
 
-from rollout_watch.errors import InputError
-from rollout_watch.targets import Kind, Selector, Target, from_objects
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.model import Kind
+from rollout_watch.base.selector import Selector
+from rollout_watch.targets import Target, from_objects
 from tests.targets.samples import as_dict, as_list
 
 DEPLOYMENT = Kind("apps", "v1", "Deployment")

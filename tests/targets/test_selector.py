@@ -2,8 +2,8 @@
 
 import pytest
 
-from rollout_watch.errors import InputError
-from rollout_watch.targets import Selector
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.selector import Selector
 
 
 def test_spellings_are_equal():

@@ -2,7 +2,7 @@
 
 import random
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 from rollout_watch.targets import yaml_reader
 from rollout_watch.targets.yaml_trim import trim
 

@@ -111,7 +111,7 @@ async def test_no_wait_passes_while_one_of_its_streams_is_down(cluster, widgets,
 async def test_half_a_list_is_never_judged_and_an_expired_token_starts_it_over(
     widgets, proxy, seen, monkeypatch
 ):
-    monkeypatch.setattr("rollout_watch.watch.source.PAGE_SIZE", 2)
+    monkeypatch.setattr("rollout_watch.watch.listwatch.PAGE_SIZE", 2)
     for name in "abc":
         widgets.create(name, ready(name != "c"))
     expired = proxy.inject(lambda asked: "continue" in asked.query, 410)

@@ -3,7 +3,7 @@
 import pytest
 
 from rollout_watch.kube.connection import connect
-from rollout_watch.kube.discovery_formats import fetch_catalog
+from rollout_watch.kube.discovery_formats import fetch_mapper
 from tests.harness import objects
 
 NAMES = """
@@ -17,7 +17,7 @@ NAMES = """
 
 async def catalog_of(kubeconfig):
     async with connect(kubeconfig=kubeconfig) as connection:
-        return await fetch_catalog(connection)
+        return await fetch_mapper(connection)
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager
 
 import anyio
 
+from rollout_watch.base.selector import Selector
 from rollout_watch.kube.failures import ApiError, TransportError
-from rollout_watch.targets import Selector
-from rollout_watch.tracker.bus import Bus
-from rollout_watch.tracker.engine import Engine
+from rollout_watch.status.bus import Bus
+from rollout_watch.status.cluster import Cluster
 
 GROUP = "model.example.com"
 PLURALS = ("widgets", "gadgets")
@@ -225,7 +225,7 @@ async def engine_on(server):
     bus, events = Bus(), []
     bus.listeners.append(events.append)
     async with anyio.create_task_group() as tasks:
-        yield Engine(server, tasks, bus), events
+        yield Cluster(server, tasks, bus), events
         tasks.cancel_scope.cancel()
 
 

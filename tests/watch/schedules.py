@@ -11,11 +11,12 @@ from collections import Counter
 from itertools import product
 
 from rollout_watch import ClusterError, Rules, StatusEvent, StreamEvent
+from rollout_watch.base.selector import Selector
 from rollout_watch.daemon.survey import Brief, Survey
 from rollout_watch.kube.failures import ApiError, TransportError
-from rollout_watch.targets import Selector, Target
-from rollout_watch.tracker.options import make_options
-from rollout_watch.tracker.wait import Wait
+from rollout_watch.status.options import make_options
+from rollout_watch.targets import Target
+from rollout_watch.waits.wait import Wait
 from tests.watch import virtual_time
 from tests.watch.model_server import PLURALS, ModelServer, engine_on, is_ready, now
 
@@ -44,7 +45,7 @@ async def _play(chance):
     surveyed = chance.choice([[], ["widgets"], list(PLURALS)])
     options = make_options(rules=RULES, all_namespaces=True, diagnose=False)
     async with engine_on(server) as (engine, events):
-        await engine.discovery.catalog(max_age=0)
+        await engine.discovery.mapper(max_age=0)
         survey = asyncio.create_task(Survey(engine, Brief(surveyed, [], selector, options)).run())
         await asyncio.sleep(1)
         waits = []

@@ -3,9 +3,9 @@ import functools
 import random
 
 from rollout_watch import Rules
+from rollout_watch.status.options import make_options
 from rollout_watch.targets import Target
-from rollout_watch.tracker.options import make_options
-from rollout_watch.tracker.wait import Wait
+from rollout_watch.waits.wait import Wait
 from tests.watch import virtual_time
 from tests.watch.model_server import ModelServer
 

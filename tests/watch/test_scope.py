@@ -1,6 +1,6 @@
 import pytest
 
-from rollout_watch.targets import Selector
+from rollout_watch.base.selector import Selector
 from rollout_watch.watch.scope import Scope, plan
 
 WEB = Selector.parse("app=web")

@@ -6,8 +6,8 @@ from itertools import pairwise
 import pytest
 
 from rollout_watch import AccessDenied, ClusterUnreachable
+from rollout_watch.base.model import Kind
 from rollout_watch.kube.failures import ApiError, TransportError
-from rollout_watch.targets import Kind
 from tests.watch.model_server import ModelServer, engine_on, now
 from tests.watch.support import GADGET, X, Y, on_virtual_time, start_wait, states, unready_server
 
@@ -106,7 +106,7 @@ async def test_a_cluster_that_never_answered_is_given_up_within_15_seconds():
 async def test_a_wait_that_ends_blind_does_not_call_that_a_timeout(timeout, limit):
     server = unready_server()
     async with engine_on(server) as (engine, _):
-        await engine.discovery.catalog(max_age=0)
+        await engine.discovery.mapper(max_age=0)
         server.outage(600)
         with pytest.raises(ClusterUnreachable, match="connection refused") as raised:
             await start_wait(engine, timeout=timeout)

@@ -4,16 +4,16 @@ import os
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.events import Event
+from rollout_watch.base.model import Json, ObjectRef, Outcome, Result, Status, Verdict, identity, is_guess
 from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending, complain, print_all
-from rollout_watch.errors import InputError
-from rollout_watch.events import Event
-from rollout_watch.model import Json, ObjectRef, Outcome, Result, Status, Verdict, identity, is_guess
 from rollout_watch.output import Renderer, choose_renderer
 from rollout_watch.rules import ASSUME_READY, Context, Rules, misnamed_rule, rule_for
 from rollout_watch.rules.fields import integer, section, text
+from rollout_watch.status.bus import Bus
 from rollout_watch.targets import Document, read_objects
-from rollout_watch.tracker.bus import Bus
-from rollout_watch.tracker.report import make_report, result_of, summary_of
+from rollout_watch.waits.report import make_report, result_of, summary_of
 
 
 def run_check(given: dict[str, Any]) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from rollout_watch.cli import flags
-from rollout_watch.cli.habits import KubectlLike
+from rollout_watch.cli.kubectl_flags import KubectlLike
 
 _EXIT_CODES = """
 \b

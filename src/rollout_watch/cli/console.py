@@ -8,13 +8,13 @@ from typing import Any
 
 import anyio
 
-from rollout_watch import log
+from rollout_watch.base import log
+from rollout_watch.base.clock import Wakeup
+from rollout_watch.base.events import Event
 from rollout_watch.cli.ending import STDERR, STDOUT
-from rollout_watch.cli.outlet import Outlet
-from rollout_watch.events import Event
+from rollout_watch.cli.writer import Writer
 from rollout_watch.output import LiveRenderer, Renderer, printable
-from rollout_watch.tracker.bus import Mailbox
-from rollout_watch.watch.wakeup import Wakeup
+from rollout_watch.status.bus import Mailbox
 
 _LOG_BACKLOG = 1000
 # After this many events at once more will follow, and fewer, larger writes are cheaper.
@@ -30,7 +30,7 @@ class Console:
         self._shares_terminal = isinstance(renderer, LiveRenderer) and os.isatty(STDERR)
         self._lines: deque[str] = deque(maxlen=_LOG_BACKLOG)
         self._logged = Wakeup()
-        self._stdout, self._stderr = Outlet(STDOUT), Outlet(STDERR)
+        self._stdout, self._stderr = Writer(STDOUT), Writer(STDERR)
         self._stdout_turn = anyio.Lock(fast_acquire=True)
         self._finished = False
         self.failure: OSError | None = None

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from rollout_watch.errors import InputError, RolloutWatchError
-from rollout_watch.events import Event
-from rollout_watch.model import Outcome
+from rollout_watch.base.errors import InputError, RolloutWatchError
+from rollout_watch.base.events import Event
+from rollout_watch.base.model import Outcome
 from rollout_watch.output import Renderer, printable
-from rollout_watch.tracker.report import make_report, summary_of
+from rollout_watch.waits.report import make_report, summary_of
 
 STDOUT, STDERR = 1, 2
 EXIT_CODES: dict[Outcome, int] = {"ready": 0, "failed": 1, "timeout": 3}

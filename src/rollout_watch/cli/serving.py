@@ -4,11 +4,12 @@ import os
 from contextlib import suppress
 from typing import Any
 
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.selector import Selector
 from rollout_watch.cli.ending import STDOUT, Ending
-from rollout_watch.errors import InputError
 from rollout_watch.output import Renderer, choose_renderer
 from rollout_watch.rules import Rules
-from rollout_watch.targets import Selector, check_namespace
+from rollout_watch.targets import check_namespace
 from rollout_watch.targets.target import check_type
 
 _DEFAULT_TYPES = ("deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch")
@@ -23,10 +24,10 @@ def run_daemon(given: dict[str, Any]) -> int:
 
 def _serve(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
     from rollout_watch.cli.session import run_session
-    from rollout_watch.daemon.endpoint import make_endpoint
+    from rollout_watch.daemon.http.endpoint import make_endpoint
     from rollout_watch.daemon.service import serve
     from rollout_watch.daemon.survey import Brief
-    from rollout_watch.tracker.options import make_options
+    from rollout_watch.status.options import make_options
 
     if given["namespace"] and given["all_namespaces"]:
         raise InputError("give either -n or -A, not both")

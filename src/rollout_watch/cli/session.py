@@ -8,21 +8,21 @@ from typing import Any
 
 import anyio
 
+from rollout_watch.base.clock import now
+from rollout_watch.base.events import Event
 from rollout_watch.cli.console import Console
 from rollout_watch.cli.ending import Ending, Interrupted, raise_on_signals, unwritable
 from rollout_watch.cli.pacing import PacedSelector
-from rollout_watch.events import Event
 from rollout_watch.output import Renderer
-from rollout_watch.tracker.bus import Bus
-from rollout_watch.tracker.engine import Engine, running_engine
-from rollout_watch.watch.wakeup import now
+from rollout_watch.status.bus import Bus
+from rollout_watch.status.cluster import Cluster, running_engine
 
 # After a signal, a stalled stdout gets this long to take what is left.
 _FLUSH_PATIENCE = 4.0
 
 
 def run_session(
-    job: Callable[[Engine], Awaitable[int]], given: dict[str, Any], renderer: Renderer, ending: Ending
+    job: Callable[[Cluster], Awaitable[int]], given: dict[str, Any], renderer: Renderer, ending: Ending
 ) -> int:
     """The job's exit code. A signal or a closed stdout cancels it, and is raised."""
     selector = PacedSelector()
@@ -37,7 +37,7 @@ def run_session(
 
 
 async def _session(
-    job: Callable[[Engine], Awaitable[int]],
+    job: Callable[[Cluster], Awaitable[int]],
     given: dict[str, Any],
     renderer: Renderer,
     ending: Ending,
@@ -80,7 +80,7 @@ async def _session(
     raise Interrupted(received[0]) if received else BrokenPipeError
 
 
-async def _with_engine(job: Callable[[Engine], Awaitable[int]], given: dict[str, Any], bus: Bus) -> int:
+async def _with_engine(job: Callable[[Cluster], Awaitable[int]], given: dict[str, Any], bus: Bus) -> int:
     async with running_engine(
         bus,
         kubeconfig=given["kubeconfig"],

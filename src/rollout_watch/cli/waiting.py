@@ -5,8 +5,8 @@ import os
 import re
 from typing import Any
 
+from rollout_watch.base.errors import InputError
 from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending
-from rollout_watch.errors import InputError
 from rollout_watch.output import Renderer, choose_renderer
 from rollout_watch.rules import Rules
 from rollout_watch.targets import Target, parse_arguments, read_targets
@@ -20,9 +20,9 @@ def run_wait(given: dict[str, Any]) -> int:
 
 def _wait(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
     from rollout_watch.cli.session import run_session
-    from rollout_watch.tracker.engine import Engine
-    from rollout_watch.tracker.options import make_options
-    from rollout_watch.tracker.wait import Wait
+    from rollout_watch.status.cluster import Cluster
+    from rollout_watch.status.options import make_options
+    from rollout_watch.waits.wait import Wait
 
     shared = "namespace all_namespaces timeout for_ stable_for grace strict assume_ready logs"
     options = make_options(
@@ -35,7 +35,7 @@ def _wait(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
     # The cache holds no cycles, and a wait makes few others, so frequent collections would be in vain.
     gc.set_threshold(50_000, 20, 20)
 
-    async def wait(engine: Engine) -> int:
+    async def wait(engine: Cluster) -> int:
         return EXIT_CODES[(await Wait(engine, targets, options).run()).outcome]
 
     return run_session(wait, given, renderer, ending)

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from rollout_watch.events import RolloutEvent, RolloutPhase
-from rollout_watch.model import Status
-from rollout_watch.tracker.board import Board, Record
-from rollout_watch.tracker.bus import Bus
-from rollout_watch.tracker.diagnosis.facts import created_at
-from rollout_watch.tracker.revision import starts_rollout
+from rollout_watch.base.clock import now
+from rollout_watch.base.events import RolloutEvent, RolloutPhase
+from rollout_watch.base.model import Status
+from rollout_watch.diagnosis.facts import created_at
+from rollout_watch.status.bus import Bus
+from rollout_watch.status.revision import starts_rollout
+from rollout_watch.status.store import Record, StatusStore
 from rollout_watch.watch.snapshot import Snapshot
-from rollout_watch.watch.wakeup import now
 
 # An object that turns up unfinished is taken to be new if it is no older than this, nor than the daemon.
 _NEWBORN = 60.0
@@ -30,7 +30,9 @@ class Rollouts:
         self._daemon_started_at = int(time.time())
         self._under_way: dict[Record, _Rollout] = {}
 
-    def update(self, board: Board, record: Record, before: Snapshot | None, *, surely_new: bool) -> None:
+    def update(
+        self, board: StatusStore, record: Record, before: Snapshot | None, *, surely_new: bool
+    ) -> None:
         snapshot = record.snapshot
         if snapshot is None:
             self.abandon(board, record, "it was deleted")
@@ -48,7 +50,7 @@ class Rollouts:
         if record in self._under_way and (phase := _ENDINGS.get(record.verdict.status)):
             self._end(board, record, phase, record.verdict.message)
 
-    def abandon(self, board: Board, record: Record, why: str) -> None:
+    def abandon(self, board: StatusStore, record: Record, why: str) -> None:
         if record in self._under_way:
             self._end(board, record, "superseded", why)
 
@@ -60,12 +62,17 @@ class Rollouts:
         is_young = created_at(snapshot) >= max(self._daemon_started_at, time.time() - _NEWBORN)
         return is_young and record.verdict.status not in _ENDINGS
 
-    def _end(self, board: Board, record: Record, phase: RolloutPhase, message: str) -> None:
+    def _end(self, board: StatusStore, record: Record, phase: RolloutPhase, message: str) -> None:
         rollout = self._under_way.pop(record)
         self._publish(board, rollout.snapshot, phase, round(now() - rollout.started_at, 3), message)
 
     def _publish(
-        self, board: Board, snapshot: Snapshot, phase: RolloutPhase, duration: float | None, message: str
+        self,
+        board: StatusStore,
+        snapshot: Snapshot,
+        phase: RolloutPhase,
+        duration: float | None,
+        message: str,
     ) -> None:
         self._bus.publish(
             RolloutEvent(

@@ -4,18 +4,18 @@ from contextlib import AsyncExitStack
 
 import anyio
 
-from rollout_watch.daemon.endpoint import Endpoint
+from rollout_watch.base.errors import RolloutWatchError
+from rollout_watch.daemon.http.endpoint import Endpoint
 from rollout_watch.daemon.survey import Brief, Survey
-from rollout_watch.errors import RolloutWatchError
-from rollout_watch.tracker.engine import Engine
+from rollout_watch.status.cluster import Cluster
 
 
-async def serve(engine: Engine, brief: Brief, endpoint: Endpoint | None) -> int:
+async def serve(engine: Cluster, brief: Brief, endpoint: Endpoint | None) -> int:
     """Runs until it is cancelled, or raises."""
     survey = Survey(engine, brief)
     async with AsyncExitStack() as stack:
         if endpoint is not None:
-            from rollout_watch.daemon.server import listening
+            from rollout_watch.daemon.http.server import listening
 
             await stack.enter_async_context(listening(engine, survey, endpoint))
         with anyio.CancelScope() as alive:

@@ -4,21 +4,21 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from rollout_watch import log
+from rollout_watch.base import log
+from rollout_watch.base.clock import Wakeup
+from rollout_watch.base.errors import AccessDenied, InputError
+from rollout_watch.base.selector import Selector
 from rollout_watch.daemon.rollouts import Rollouts
-from rollout_watch.errors import AccessDenied, InputError
 from rollout_watch.kube.resources import Resource
 from rollout_watch.rules import parse_expression
-from rollout_watch.targets import Selector
-from rollout_watch.tracker.board import Record
-from rollout_watch.tracker.demand import Demand
-from rollout_watch.tracker.engine import Engine
-from rollout_watch.tracker.options import Options
+from rollout_watch.status.cluster import Cluster
+from rollout_watch.status.options import Options
+from rollout_watch.status.store import Record
+from rollout_watch.waits.queries import ResourceQuery
 from rollout_watch.watch.decoder import METADATA, Detail
+from rollout_watch.watch.reflector import Reflector
 from rollout_watch.watch.scope import Scope
 from rollout_watch.watch.snapshot import Snapshot
-from rollout_watch.watch.stream import Stream
-from rollout_watch.watch.wakeup import Wakeup
 
 # Diagnosis reads these whatever their labels, into the cache that a wait for a name looks at.
 _READ_FOR_DIAGNOSIS = ("pods", "replicasets.apps", "events")
@@ -45,7 +45,7 @@ class _Post:
 
     def __init__(
         self,
-        engine: Engine,
+        engine: Cluster,
         resource: Resource,
         scope: Scope,
         options: Options,
@@ -88,7 +88,7 @@ class _Post:
 
 
 class Survey:
-    def __init__(self, engine: Engine, brief: Brief) -> None:
+    def __init__(self, engine: Cluster, brief: Brief) -> None:
         self._engine = engine
         self._brief = brief
         self.options = brief.options
@@ -104,7 +104,7 @@ class Survey:
         return [posts[0].board.resource for posts in self._posts.values()]
 
     @property
-    def streams(self) -> list[tuple[Resource, Stream]]:
+    def streams(self) -> list[tuple[Resource, Reflector]]:
         posts = [post for posts in self._posts.values() for post in posts]
         return list(
             {s: (post.board.resource, s) for post in posts for s in post.subscription.streams}.values()
@@ -132,7 +132,7 @@ class Survey:
             self._open_known_types()
             self._give_up_if_all_is_forbidden()
 
-    def confine(self, demand: Demand, options: Options) -> None:
+    def confine(self, demand: ResourceQuery, options: Options) -> None:
         # The caller may have installed the CRD a moment ago, or be ahead of the daemon's own start.
         self._open_known_types()
         name = demand.resource.name
@@ -154,7 +154,7 @@ class Survey:
                 raise AccessDenied(f"forbidden: {refused[0].message}")
         demand.resource, demand.served_by = resource, served_by
 
-    def _confine_to_labels(self, demand: Demand, options: Options, labels: Selector) -> None:
+    def _confine_to_labels(self, demand: ResourceQuery, options: Options, labels: Selector) -> None:
         limit = f"this daemon sees only objects with the labels {labels.text}"
         if options.goal == "delete":
             raise OutOfBounds(f"{limit}, so it cannot tell that an object is gone")

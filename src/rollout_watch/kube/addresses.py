@@ -6,7 +6,7 @@ import re
 
 from yarl import URL
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 from rollout_watch.kube.kubeconfig import Cluster, Entry
 
 _Address = ipaddress.IPv4Address | ipaddress.IPv6Address

@@ -9,8 +9,8 @@ import aiohttp
 from kubernetes_asyncio.client import ApiClient, Configuration
 from yarl import URL
 
-from rollout_watch import log
-from rollout_watch.errors import InputError
+from rollout_watch.base import log
+from rollout_watch.base.errors import InputError
 from rollout_watch.kube.addresses import is_loopback, parse_url, printable, proxy_for, server_url
 from rollout_watch.kube.body import Body
 from rollout_watch.kube.credentials import Borrowed, Credential, Source, Stored

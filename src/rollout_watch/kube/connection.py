@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 from rollout_watch.kube.failures import ApiError, TransportError
 from rollout_watch.kube.settings import choose, default_namespace
 

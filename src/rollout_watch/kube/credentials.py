@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 from rollout_watch.kube.failures import CredentialError
 from rollout_watch.kube.kubeconfig import AuthProvider, Entry, User
 from rollout_watch.kube.settings import file_or_data, read_file

@@ -4,13 +4,13 @@ import math
 
 import anyio
 
-from rollout_watch import log
-from rollout_watch.errors import AccessDenied, ClusterError, ClusterUnreachable
+from rollout_watch.base import log
+from rollout_watch.base.errors import AccessDenied, ClusterError, ClusterUnreachable
 from rollout_watch.kube.backoff import Backoff
 from rollout_watch.kube.connection import Connection
-from rollout_watch.kube.discovery_formats import fetch_catalog
+from rollout_watch.kube.discovery_formats import fetch_mapper
 from rollout_watch.kube.failures import ApiError, CredentialError, RequestError, TransportError
-from rollout_watch.kube.resources import Catalog
+from rollout_watch.kube.resources import RESTMapper
 
 # No new attempt on a cluster that has never answered starts later than this.
 _FIRST_CONTACT_PATIENCE = 8.0
@@ -19,7 +19,7 @@ _FIRST_CONTACT_PATIENCE = 8.0
 class Discovery:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._catalog = Catalog(())
+        self._mapper = RESTMapper(())
         self._asked_at = -math.inf
         self._reached = False
         self._in_flight: anyio.Event | None = None
@@ -27,11 +27,11 @@ class Discovery:
         self.last_failure: RequestError | None = None
 
     @property
-    def latest(self) -> Catalog:
-        return self._catalog
+    def latest(self) -> RESTMapper:
+        return self._mapper
 
-    async def catalog(self, *, max_age: float) -> Catalog:
-        """A catalog no older than `max_age` seconds. Concurrent callers share one fetch."""
+    async def mapper(self, *, max_age: float) -> RESTMapper:
+        """A mapper no older than `max_age` seconds. Concurrent callers share one fetch."""
         oldest = anyio.current_time() - max_age
         while self._asked_at < oldest:
             if self._in_flight is None:
@@ -40,7 +40,7 @@ class Discovery:
             await self._in_flight.wait()
             if self._gave_up is not None:
                 raise type(self._gave_up)(*self._gave_up.args)
-        return self._catalog
+        return self._mapper
 
     async def _refresh(self) -> None:
         self._in_flight = done = anyio.Event()
@@ -60,7 +60,7 @@ class Discovery:
         while True:
             asked_at = anyio.current_time()
             try:
-                self._catalog = await fetch_catalog(self._connection)
+                self._mapper = await fetch_mapper(self._connection)
             except RequestError as failure:
                 pause = backoff.next_pause(failure)
                 self._reached |= isinstance(failure, ApiError) and failure.code == 429

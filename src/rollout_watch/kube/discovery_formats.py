@@ -1,4 +1,4 @@
-"""Fetches the catalog once: from aggregated discovery, or group by group from older servers."""
+"""Fetches the mapper once: from aggregated discovery, or group by group from older servers."""
 
 from typing import TypeVar
 from urllib.parse import quote
@@ -10,7 +10,7 @@ from msgspec import Struct
 from rollout_watch.kube.connection import Connection
 from rollout_watch.kube.failures import RequestError, TransportError
 from rollout_watch.kube.reader import prompt_answer
-from rollout_watch.kube.resources import Catalog, Resource
+from rollout_watch.kube.resources import Resource, RESTMapper
 
 _AGGREGATED = (
     "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,"
@@ -69,9 +69,9 @@ class _Root(Struct):
     versions: list[str] | None = None
 
 
-async def fetch_catalog(connection: Connection) -> Catalog:
+async def fetch_mapper(connection: Connection) -> RESTMapper:
     groups = [*await _groups(connection, "/api"), *await _groups(connection, "/apis")]
-    return Catalog(
+    return RESTMapper(
         (resource for group in groups for resource in _resources(group)),
         (group.name for group in groups if any(v.freshness == "Stale" for v in group.versions or ())),
     )

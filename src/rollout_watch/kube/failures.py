@@ -6,7 +6,7 @@ import time
 from http import HTTPStatus
 from typing import Any, Self
 
-from rollout_watch.model import Json
+from rollout_watch.base.model import Json
 
 _LONGEST_MESSAGE = 1000
 

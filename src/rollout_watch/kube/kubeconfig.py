@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 from rollout_watch.targets.text import decode
 
 T = TypeVar("T")

@@ -14,12 +14,12 @@ import anyio
 import msgspec
 from anyio.abc import Process
 
-from rollout_watch import log
+from rollout_watch.base import log
+from rollout_watch.base.model import Json
 from rollout_watch.kube.credentials import Credential, bearer
 from rollout_watch.kube.failures import CredentialError, one_line
 from rollout_watch.kube.kubeconfig import Cluster, Entry, Exec, User
 from rollout_watch.kube.tls import Trust
-from rollout_watch.model import Json
 
 NOTE_AFTER_SECONDS = 3.0
 FIRST_PAUSE_SECONDS = 1.0

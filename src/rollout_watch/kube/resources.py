@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from rollout_watch.targets import Kind
+from rollout_watch.base.model import Kind
 
 _BUILT_IN_PREFIXES = """
     admissionregistration apiextensions apiregistration authentication authorization certificates coordination
@@ -46,7 +46,7 @@ class Resource(Struct, frozen=True):
         return self.plural, self.singular or self.kind.lower(), self.kind.lower()
 
 
-class Catalog:
+class RESTMapper:
     """Resources in discovery order: core first, and each group's preferred version first."""
 
     def __init__(self, resources: Iterable[Resource], unavailable_groups: Iterable[str] = ()) -> None:

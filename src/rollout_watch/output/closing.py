@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from rollout_watch.events import SummaryEvent
-from rollout_watch.model import Result, Status
+from rollout_watch.base.duration import format_duration
+from rollout_watch.base.events import SummaryEvent
+from rollout_watch.base.model import Result, Status
 from rollout_watch.output.commands import further_command
 from rollout_watch.output.standings import problem_of
 from rollout_watch.output.text import Line, Style, indent
 from rollout_watch.output.wording import cause_lines, label, message_of, plural
-from rollout_watch.targets import format_duration
 
 # Up to this many blockers are each shown in full; past it, one is shown for each problem.
 _MAX_BLOCKERS = 10

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from rollout_watch.model import Cause, Result, Status
+from rollout_watch.base.model import Cause, Result, Status
 from rollout_watch.output.text import printable
 from rollout_watch.output.wording import full_type
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from rollout_watch.model import Identity, Status
+from rollout_watch.base.duration import format_duration
+from rollout_watch.base.model import Identity, Status
 from rollout_watch.output.standings import Row, Standing, Standings
 from rollout_watch.output.text import Line, Span, Style, cells, plain, printable
 from rollout_watch.output.wording import cause_text, label, lull_text, message_of, stream_text, tally
-from rollout_watch.targets import format_duration
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _MARKS = "✗!·✓"

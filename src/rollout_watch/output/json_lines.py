@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from rollout_watch.events import Event
+from rollout_watch.base.events import Event
 from rollout_watch.output.text import printable
 
 # What JSON lets through but a terminal, a line splitter or a CI system would act on.

@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable, Sequence
 from itertools import islice
 
-from rollout_watch.events import Event, RolloutEvent, SkippedEvent, StatusEvent, StreamEvent
-from rollout_watch.model import Goal
+from rollout_watch.base.duration import format_duration
+from rollout_watch.base.events import Event, RolloutEvent, SkippedEvent, StatusEvent, StreamEvent
+from rollout_watch.base.model import Goal
 from rollout_watch.output.closing import closing_lines
 from rollout_watch.output.standings import Standing, Standings, standing_of
 from rollout_watch.output.text import Line, Style, encode, indent, plain
@@ -19,7 +20,6 @@ from rollout_watch.output.wording import (
     stream_text,
     tally,
 )
-from rollout_watch.targets import format_duration
 
 _REMINDER_SECONDS = 30
 _REMINDER_ROWS = 5

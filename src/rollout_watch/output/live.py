@@ -4,8 +4,8 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
-from rollout_watch.events import Event, StatusEvent, StreamEvent, SummaryEvent
-from rollout_watch.model import Goal
+from rollout_watch.base.events import Event, StatusEvent, StreamEvent, SummaryEvent
+from rollout_watch.base.model import Goal
 from rollout_watch.output.closing import closing_lines
 from rollout_watch.output.frame import Frame, width_of
 from rollout_watch.output.standings import Standings

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
-from rollout_watch.events import Event
-from rollout_watch.model import Goal
+from rollout_watch.base.events import Event
+from rollout_watch.base.model import Goal
 from rollout_watch.output.json_lines import JsonRenderer
 from rollout_watch.output.lines import LineRenderer
 from rollout_watch.output.live import LiveRenderer, terminal_size

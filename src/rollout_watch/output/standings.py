@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count, islice
 
-from rollout_watch.events import StatusEvent, StreamEvent
-from rollout_watch.model import Goal, Identity, Result, Status, identity, is_guess
+from rollout_watch.base.events import StatusEvent, StreamEvent
+from rollout_watch.base.model import Goal, Identity, Result, Status, identity, is_guess
 from rollout_watch.output.text import Style
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from rollout_watch.events import Event, StatusEvent, StreamEvent, SummaryEvent
-from rollout_watch.model import Goal, Identity, identity
+from rollout_watch.base.events import Event, StatusEvent, StreamEvent, SummaryEvent
+from rollout_watch.base.model import Goal, Identity, identity
 from rollout_watch.output.closing import closing_lines
 from rollout_watch.output.standings import Standings, standing_of
 from rollout_watch.output.text import Line, Style, encode, indent, plain, printable, wrap

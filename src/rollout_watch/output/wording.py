@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from rollout_watch.events import StatusEvent, StreamEvent
-from rollout_watch.model import GOAL_MET, Cause, ObjectRef, Result, identity
+from rollout_watch.base.duration import format_duration
+from rollout_watch.base.events import StatusEvent, StreamEvent
+from rollout_watch.base.model import GOAL_MET, Cause, ObjectRef, Result, identity
 from rollout_watch.output.standings import Standing, Standings
 from rollout_watch.output.text import Line, Style
-from rollout_watch.targets import format_duration
 
 # Most waits end within this time of their last object, and need no word about it.
 _LULL = 1.0

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from rollout_watch.model import Json, Verdict
-from rollout_watch.projection import keys
+from rollout_watch.base.model import Json, Verdict
+from rollout_watch.base.projection import keys
 from rollout_watch.rules.fields import count, describe, dig, entries, find_condition, section, text, truth
 from rollout_watch.rules.rule import Context, Decide, Rule, exists
 from rollout_watch.rules.verdicts import as_reason, assumed, current, failed, no_status, terminating, waiting

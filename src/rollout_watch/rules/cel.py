@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from rollout_watch.model import Json, Verdict
+from rollout_watch.base.model import Json, Verdict
 from rollout_watch.rules.checks import Answer
 from rollout_watch.rules.fields import entries, one_line, section, text
 from rollout_watch.rules.verdicts import lagging, lagging_condition

@@ -5,7 +5,7 @@ Each raises ValueError when it is badly written.
 
 from typing import NamedTuple, Protocol
 
-from rollout_watch.model import Json, Verdict
+from rollout_watch.base.model import Json, Verdict
 from rollout_watch.rules.fields import describe, entries, one_line, scalar, section, text
 from rollout_watch.rules.jsonpath import JsonPath
 from rollout_watch.rules.verdicts import lagging, lagging_condition

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from rollout_watch.errors import InputError
-from rollout_watch.model import Json, Projection, Status, Verdict
-from rollout_watch.projection import keys, union
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.model import Json, Projection, Status, Verdict
+from rollout_watch.base.projection import keys, union
 from rollout_watch.rules.cel import CelCheck
 from rollout_watch.rules.checks import Check, ConditionCheck, FieldCheck
 from rollout_watch.rules.rule import Context, Rule, without_secrets

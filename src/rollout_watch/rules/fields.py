@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from rollout_watch.model import Json
+from rollout_watch.base.model import Json
 
 _EMPTY: Json = {}
 _LONGEST_QUOTE = 400

@@ -8,8 +8,8 @@ from typing import NoReturn
 
 import yaml
 
-from rollout_watch.errors import InputError
-from rollout_watch.model import Json, Verdict
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.model import Json, Verdict
 from rollout_watch.rules.cel import CelCheck
 from rollout_watch.rules.checks import Check, ConditionCheck, FieldCheck
 from rollout_watch.rules.fields import one_line, section

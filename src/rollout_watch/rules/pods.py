@@ -1,7 +1,7 @@
 """The rule for a Pod that is waited for itself."""
 
-from rollout_watch.model import Cause, Json, Verdict
-from rollout_watch.projection import keys, union
+from rollout_watch.base.model import Cause, Json, Verdict
+from rollout_watch.base.projection import keys, union
 from rollout_watch.rules.fields import entries, find_condition, section, text, truth
 from rollout_watch.rules.rule import Context, Rule
 from rollout_watch.rules.symptoms import POD_READS, pod_symptoms

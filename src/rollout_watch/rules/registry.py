@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
-from rollout_watch.errors import InputError
-from rollout_watch.model import Json, Status, Verdict
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.model import Json, Status, Verdict
 from rollout_watch.rules import builtin, pods, workloads
 from rollout_watch.rules.fields import text
 from rollout_watch.rules.rule import Context, Rule, without_secrets

@@ -4,8 +4,8 @@ import re
 
 from msgspec import Struct
 
-from rollout_watch.model import Json, Projection
-from rollout_watch.projection import keys
+from rollout_watch.base.model import Json, Projection
+from rollout_watch.base.projection import keys
 from rollout_watch.rules.fields import entries, find_condition, integer, section, steady, text, truth
 
 

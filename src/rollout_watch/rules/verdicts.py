@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from rollout_watch.model import Json, Status, Verdict
+from rollout_watch.base.model import Json, Status, Verdict
 from rollout_watch.rules.fields import dig, integer, section, text
 
 _CONTROLLER_HINT = "check that its controller is installed and running"

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from rollout_watch.errors import InputError
-from rollout_watch.targets.selector import Selector
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.selector import Selector
 from rollout_watch.targets.target import Target, check_name, check_type, without_repeats
 
 _MANIFEST_ENDINGS = (".yaml", ".yml", ".json")

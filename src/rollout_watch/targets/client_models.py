@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from rollout_watch.errors import InputError
-from rollout_watch.model import Json
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.model import Json
 
 # A model's class gives its version and kind, but not its group.
 _KINDS = {

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from rollout_watch.errors import InputError
-from rollout_watch.model import Json
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.model import Json
 
 if TYPE_CHECKING:
     from rollout_watch.targets.yaml_reader import Wanted

@@ -7,7 +7,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 from rollout_watch.targets.text import decode
 
 MAX_BYTES = 256 * 2**20

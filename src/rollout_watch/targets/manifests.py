@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from rollout_watch.errors import InputError
-from rollout_watch.model import Json
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.model import Json
+from rollout_watch.base.selector import Selector
 from rollout_watch.targets.documents import open_lists, read_documents
 from rollout_watch.targets.files import describe, read_texts
 from rollout_watch.targets.name_lines import has_name_lines, read_name_lines
-from rollout_watch.targets.selector import Selector
 from rollout_watch.targets.target import Target, check_name, check_namespace, parse_kind, without_repeats
 
 _WANTED: dict[str, Any] = {

@@ -2,7 +2,7 @@
 
 import re
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 from rollout_watch.targets.target import Target, check_name
 
 _LINE = r"(?P<type>[A-Za-z][-A-Za-z0-9.]*)/(?P<name>\S*[^\s:])(?P<action>[ \t][-a-z ()]+)?"

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.selector import Selector
 from rollout_watch.targets.arguments import parse_arguments
 from rollout_watch.targets.client_models import as_manifest, is_model
 from rollout_watch.targets.manifests import manifest_targets
-from rollout_watch.targets.selector import Selector
 from rollout_watch.targets.target import Target, check_name, check_namespace, without_repeats
 
 

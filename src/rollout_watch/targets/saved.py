@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from rollout_watch.errors import InputError
-from rollout_watch.model import Json
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.model import Json
 from rollout_watch.targets.documents import open_lists, read_documents
 from rollout_watch.targets.files import describe, read_texts
 from rollout_watch.targets.name_lines import has_name_lines

@@ -4,24 +4,13 @@ import re
 
 from msgspec import Struct
 
-from rollout_watch.errors import InputError
-from rollout_watch.targets.selector import Selector
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.model import Kind
+from rollout_watch.base.selector import Selector
 
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _TYPE = re.compile(r"[A-Za-z0-9][-A-Za-z0-9.]*")
 _API_VERSION = re.compile(r"(?:([a-z0-9][-a-z0-9.]*)?/)?([a-z0-9][-a-z0-9]*)")
-
-
-class Kind(Struct, frozen=True):
-    """A type as a manifest states it. The core group is ""."""
-
-    group: str
-    version: str
-    kind: str
-
-    @property
-    def api_version(self) -> str:
-        return f"{self.group}/{self.version}" if self.group else self.version
 
 
 class Target(Struct, frozen=True):

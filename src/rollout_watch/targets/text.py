@@ -2,7 +2,7 @@
 
 import codecs
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 
 # UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
 _MARKS = (

@@ -20,7 +20,7 @@ from yaml import (
     StreamEndEvent,
 )
 
-from rollout_watch.errors import InputError
+from rollout_watch.base.errors import InputError
 from rollout_watch.targets.yaml_scalars import as_key, resolve
 from rollout_watch.targets.yaml_trim import trim
 

@@ -7,10 +7,10 @@ from zlib import crc32
 import msgspec
 from msgspec import Raw, Struct
 
+from rollout_watch.base.model import Json, Projection
+from rollout_watch.base.projection import prune, union
 from rollout_watch.kube.failures import ApiError, TransportError
 from rollout_watch.kube.resources import Resource
-from rollout_watch.model import Json, Projection
-from rollout_watch.projection import prune, union
 from rollout_watch.watch.snapshot import Snapshot
 
 _IDENTITY: Projection = {

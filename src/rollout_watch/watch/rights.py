@@ -3,7 +3,7 @@
 import math
 from typing import Literal, TypeAlias
 
-from rollout_watch.watch.wakeup import now
+from rollout_watch.base.clock import now
 
 Verb: TypeAlias = Literal["get", "list", "watch"]
 

@@ -5,7 +5,7 @@ from typing import TypeAlias, TypeVar
 
 from msgspec import Struct
 
-from rollout_watch.targets import Selector
+from rollout_watch.base.selector import Selector
 
 # (namespace, name). A cluster-scoped object has no namespace.
 Key: TypeAlias = tuple[str | None, str]

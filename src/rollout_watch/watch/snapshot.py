@@ -5,7 +5,7 @@ from functools import lru_cache
 import msgspec
 from msgspec import Struct
 
-from rollout_watch.model import Json
+from rollout_watch.base.model import Json
 from rollout_watch.watch.scope import Key
 
 _encode = msgspec.msgpack.Encoder().encode

@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from rollout_watch.model import Json, Verdict
-from rollout_watch.projection import union
+from rollout_watch.base.model import Json, Verdict
+from rollout_watch.base.projection import union
 from rollout_watch.rules.catalog.entry import rules_for
 from rollout_watch.rules.conventions import is_blank, with_pause
 from rollout_watch.rules.fields import count, describe, dig, entries, integer, section, steady, text, truth

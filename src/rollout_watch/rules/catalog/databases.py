@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from rollout_watch.model import Json, Status, Verdict
+from rollout_watch.base.model import Json, Status, Verdict
 from rollout_watch.rules.catalog.entry import Entry, rules_for
 from rollout_watch.rules.conventions import by_convention
 from rollout_watch.rules.fields import count, entries, section, text

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from rollout_watch.model import Json, Verdict
-from rollout_watch.projection import keys, union
+from rollout_watch.base.model import Json, Verdict
+from rollout_watch.base.projection import keys, union
 from rollout_watch.rules.conventions import READS, is_blank, read_status, unless_stale, with_pause
 from rollout_watch.rules.fields import (
     describe,

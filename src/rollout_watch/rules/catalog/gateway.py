@@ -1,6 +1,6 @@
 """Gateway API's routes and policies, which have one set of conditions for each parent."""
 
-from rollout_watch.model import Json, Verdict
+from rollout_watch.base.model import Json, Verdict
 from rollout_watch.rules.catalog.entry import rules_for
 from rollout_watch.rules.fields import describe, entries, find_condition, section, text, truth
 from rollout_watch.rules.rule import Context

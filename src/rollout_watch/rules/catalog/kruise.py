@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rollout_watch.model import Cause, Json, Status, Verdict
+from rollout_watch.base.model import Cause, Json, Status, Verdict
 from rollout_watch.rules.catalog.entry import rules_for
 from rollout_watch.rules.fields import (
     Malformed,

@@ -1,6 +1,6 @@
 """Kinds that need a few lines beyond an entry or the conventions."""
 
-from rollout_watch.model import Json, Status, Verdict
+from rollout_watch.base.model import Json, Status, Verdict
 from rollout_watch.rules.catalog.entry import Entry, rules_for
 from rollout_watch.rules.catalog.operators import SILENT_WHEN_WELL
 from rollout_watch.rules.conventions import by_convention, is_blank, unobserved

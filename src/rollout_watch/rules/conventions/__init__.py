@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rollout_watch.model import Json, Status, Verdict
-from rollout_watch.projection import keys
+from rollout_watch.base.model import Json, Status, Verdict
+from rollout_watch.base.projection import keys
 from rollout_watch.rules.conventions.conditions import holds_conditions, read_conditions
 from rollout_watch.rules.conventions.counters import SPEC_COUNTERS, read_counters
 from rollout_watch.rules.conventions.findings import Finding, Weight, heaviest

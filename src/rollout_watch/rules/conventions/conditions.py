@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rollout_watch.model import Json
+from rollout_watch.base.model import Json
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
 from rollout_watch.rules.conventions.values import is_aside
 from rollout_watch.rules.conventions.words import (

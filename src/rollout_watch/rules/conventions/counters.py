@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from rollout_watch.model import Json
+from rollout_watch.base.model import Json
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
 from rollout_watch.rules.conventions.words import tokens, wordset
 from rollout_watch.rules.fields import integer

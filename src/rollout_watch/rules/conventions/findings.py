@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from rollout_watch.model import Verdict
+from rollout_watch.base.model import Verdict
 from rollout_watch.rules.verdicts import as_reason, assumed, current, failed, waiting
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from rollout_watch.model import Json
+from rollout_watch.base.model import Json
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
 from rollout_watch.rules.conventions.words import Tone, is_final, names_a_rollout, tokens, tone, wordset
 from rollout_watch.rules.fields import scalar, steady, text

@@ -1,0 +1,91 @@
+"""The events of a tracker. Encoded as they stand, they are the lines of `-o json`."""
+
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from rollout_watch.base.model import Cause, ObjectRef, Outcome, Result, Status
+
+StreamState: TypeAlias = Literal["synced", "interrupted", "forbidden", "missing"]
+RolloutPhase: TypeAlias = Literal["started", "completed", "failed", "superseded"]
+
+
+class StatusEvent(Struct, frozen=True, kw_only=True, gc=False):
+    """An object was first seen, or its verdict, progress, causes, uid or generation changed."""
+
+    v: int = 1
+    type: Literal["status"] = "status"
+    seq: int
+    time: datetime
+    object: ObjectRef
+    status: Status
+    previous: Status | None
+    reason: str
+    message: str
+    rule: str
+    assumed: bool
+    progress: dict[str, int]
+    causes: tuple[Cause, ...]
+    hint: str | None
+
+
+class StreamEvent(Struct, frozen=True, kw_only=True):
+    """The view of a resource became current, or stopped being so."""
+
+    v: int = 1
+    type: Literal["stream"] = "stream"
+    seq: int
+    time: datetime
+    resource: str
+    state: StreamState
+    namespace: str | None
+    name: str | None
+    message: str
+
+
+class RolloutEvent(Struct, frozen=True, kw_only=True):
+    """A new revision of an object started to roll out, or that rollout ended."""
+
+    v: int = 1
+    type: Literal["rollout"] = "rollout"
+    seq: int
+    time: datetime
+    object: ObjectRef
+    phase: RolloutPhase
+    # Seconds since the rollout started; None when it starts.
+    duration: float | None
+    images: tuple[str, ...]
+    message: str
+
+
+class SkippedEvent(Struct, frozen=True, kw_only=True):
+    """The reader fell behind, and `count` events that later ones outdate were dropped."""
+
+    v: int = 1
+    type: Literal["skipped"] = "skipped"
+    seq: int
+    time: datetime
+    count: int
+
+
+class SummaryEvent(Struct, frozen=True, kw_only=True):
+    """A wait ended."""
+
+    v: int = 1
+    type: Literal["summary"] = "summary"
+    seq: int
+    time: datetime
+    outcome: Outcome
+    counts: dict[str, int]
+    elapsed: float
+    blocking: tuple[Result, ...]
+    # Up to three of the objects that had to be waited for, the last to finish first.
+    slowest: tuple[Result, ...]
+    # How many Current verdicts are assumed.
+    assumed: int
+    message: str
+    notes: tuple[str, ...]
+
+
+Event: TypeAlias = StatusEvent | StreamEvent | RolloutEvent | SkippedEvent | SummaryEvent

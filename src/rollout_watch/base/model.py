@@ -1,0 +1,125 @@
+"""The values that every layer shares: objects' identities, verdicts and reports."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct, field
+
+Json: TypeAlias = dict[str, Any]
+
+# The parts of an object that are worth keeping. A value is True (keep it whole), another
+# Projection (keep these keys of it), or a list of one Projection (keep these keys of each item).
+Projection: TypeAlias = Mapping[str, "Literal[True] | Projection | list[Projection]"]
+
+Goal: TypeAlias = Literal["ready", "create", "delete"]
+GOAL_MET: dict[Goal, str] = {"ready": "ready", "create": "created", "delete": "deleted"}
+# Group, kind, namespace and name.
+Identity: TypeAlias = tuple[str, str, str | None, str | None]
+Outcome: TypeAlias = Literal["ready", "failed", "timeout", "error", "interrupted"]
+
+
+class Status(StrEnum):
+    CURRENT = "Current"
+    IN_PROGRESS = "InProgress"
+    FAILED = "Failed"
+    TERMINATING = "Terminating"
+    NOT_FOUND = "NotFound"
+    UNKNOWN = "Unknown"
+
+
+class Kind(Struct, frozen=True):
+    """A type as a manifest states it. The core group is ""."""
+
+    group: str
+    version: str
+    kind: str
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+
+class Cause(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One thing that holds an object back, shared by `count` pods or other objects."""
+
+    reason: str
+    message: str
+    count: int
+    examples: tuple[str, ...] = ()
+    logs: str | None = None
+
+
+class Verdict(Struct, frozen=True, gc=False):
+    """What a rule says about one object."""
+
+    status: Status
+    reason: str
+    message: str
+    rule: str = ""
+    # Nothing in the object proves that it is ready.
+    assumed: bool = False
+    progress: dict[str, int] = field(default_factory=dict)
+    causes: tuple[Cause, ...] = ()
+    # What to try or check.
+    hint: str | None = None
+    # InProgress for now; a tracker turns it into Failed once it has lasted the grace period.
+    failing: bool = False
+    # The object has run to its end, so this verdict stands after its deletion.
+    final: bool = False
+
+
+class ObjectRef(Struct, frozen=True, rename="camel", gc=False):
+    """Which object, at which version. `name` is None for a selection that matches nothing."""
+
+    api_version: str
+    kind: str
+    namespace: str | None
+    name: str | None
+    uid: str | None = None
+    generation: int | None = None
+    resource_version: str | None = None
+
+    def __str__(self) -> str:
+        name = f"{self.namespace}/{self.name}" if self.namespace else self.name
+        return self.kind if self.name is None else f"{self.kind} {name}"
+
+
+def identity(ref: ObjectRef) -> Identity:
+    return ref.api_version.rpartition("/")[0], ref.kind, ref.namespace, ref.name
+
+
+def is_guess(assumed: bool, rule: str) -> bool:
+    """What --strict refuses: an assumption that the user did not ask for."""
+    return assumed and rule not in ("assume-ready", "skip")
+
+
+class Result(Struct, frozen=True, gc=False):
+    """Where one object stood when a wait ended."""
+
+    object: ObjectRef
+    status: Status
+    reason: str
+    message: str
+    rule: str
+    assumed: bool
+    progress: dict[str, int]
+    causes: tuple[Cause, ...]
+    hint: str | None
+    # Seconds into the wait at which it last met the goal; None while it does not.
+    elapsed: float | None
+
+
+class Report(Struct, frozen=True):
+    """How a wait ended."""
+
+    outcome: Outcome
+    elapsed: float
+    counts: dict[str, int]
+    objects: tuple[Result, ...]
+    # The objects that do not meet the goal, failures first.
+    blocking: tuple[Result, ...]
+    # The outcome in one line; for "error", what went wrong.
+    message: str
+    # Things to know about the answer, such as a newer rollout that the wait followed.
+    notes: tuple[str, ...] = ()

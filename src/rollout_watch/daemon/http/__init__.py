@@ -1,0 +1,1 @@
+"""The daemon's routes, and who may use them."""

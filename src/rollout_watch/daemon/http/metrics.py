@@ -1,0 +1,79 @@
+"""Prometheus metrics. No label names an object, so their number does not grow with the cluster."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from rollout_watch.base.events import Event, RolloutEvent
+from rollout_watch.base.model import Status, identity
+from rollout_watch.daemon.http.limits import Seats
+from rollout_watch.daemon.latest import LatestEvents
+from rollout_watch.daemon.survey import Survey
+from rollout_watch.watch.factory import InformerFactory
+
+_BUCKETS = (1, 2.5, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600)
+_OUTCOMES = ("completed", "failed", "superseded")
+
+
+class Metrics(Collector):
+    def __init__(
+        self, pool: InformerFactory, survey: Survey, latest: LatestEvents, waits: Seats, readers: Seats
+    ) -> None:
+        self._pool, self._survey, self._latest = pool, survey, latest
+        self._waits, self._readers = waits, readers
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
+        labels = ("group", "kind", "outcome")
+        self._rollouts = Counter(
+            "rollout_watch_rollouts", "Rollouts that ended.", labels, registry=self.registry
+        )
+        self._durations = Histogram(
+            "rollout_watch_rollout_duration_seconds",
+            "How long rollouts took.",
+            labels,
+            registry=self.registry,
+            buckets=_BUCKETS,
+        )
+
+    def record(self, event: Event) -> None:
+        if isinstance(event, RolloutEvent) and event.duration is not None:
+            labels = (*identity(event.object)[:2], event.phase)
+            self._rollouts.labels(*labels).inc()
+            self._durations.labels(*labels).observe(event.duration)
+
+    def collect(self) -> Iterator[Metric]:
+        objects = GaugeMetricFamily(
+            "rollout_watch_objects", "Watched objects.", labels=("group", "kind", "status")
+        )
+        for resource in self._survey.resources:
+            kind = (resource.group, resource.kind)
+            for status in Status:
+                if status is not Status.NOT_FOUND:
+                    objects.add_metric((*kind, status), self._latest.counts[*kind, status])
+            # A series that starts at 1 shows no increase, so the first failure would raise no alert.
+            for outcome in _OUTCOMES:
+                self._rollouts.labels(*kind, outcome)
+                self._durations.labels(*kind, outcome)
+        yield objects
+        for name, value, description in (
+            ("waits", self._waits.taken, "Open requests to /v1/wait."),
+            ("readers", self._readers.taken, "Open requests to /v1/events and /v1/objects."),
+            ("missing_types", self._survey.missing_types, "Types to watch that the cluster does not have."),
+        ):
+            yield GaugeMetricFamily(f"rollout_watch_{name}", description, value)
+        statistics = self._pool.statistics()
+        for family, name, field, description in (
+            (GaugeMetricFamily, "streams", "open", "Open streams."),
+            (CounterMetricFamily, "stream_events", "events", "Watch events received."),
+            (CounterMetricFamily, "stream_lists", "lists", "Complete lists read."),
+            (CounterMetricFamily, "stream_restarts", "restarts", "Failed attempts to list or watch."),
+            (GaugeMetricFamily, "stream_stale_seconds", "stale_seconds", "Time out of sync; 0 when in sync."),
+        ):
+            metric = family(f"rollout_watch_{name}", description, labels=("resource",))
+            for streams in statistics:
+                metric.add_metric((streams.resource,), getattr(streams, field))
+            yield metric

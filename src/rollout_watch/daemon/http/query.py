@@ -1,0 +1,51 @@
+"""The parameters in a request's URL."""
+
+from collections.abc import Callable, Iterable
+
+from aiohttp import web
+
+from rollout_watch.base.errors import InputError
+from rollout_watch.base.events import Event, RolloutEvent, StatusEvent
+from rollout_watch.base.model import Status, identity
+from rollout_watch.kube.resources import Resource, RESTMapper
+
+_SWITCH = {"": True, "true": True, "1": True, "false": False, "0": False}
+
+
+def read_switch(request: web.Request, name: str) -> bool:
+    _check_parameters(request, name)
+    value = request.query.get(name, "false").lower()
+    if value not in _SWITCH:
+        raise InputError(f"write ?{name}, ?{name}=true or ?{name}=false")
+    return _SWITCH[value]
+
+
+def read_filter(request: web.Request, watched: Iterable[Resource], *known: str) -> Callable[[Event], bool]:
+    """A parameter may be repeated, or list its values with commas."""
+    _check_parameters(request, *known)
+    namespaces, kinds, statuses = (
+        {part.strip().lower() for value in request.query.getall(name, ()) for part in value.split(",")}
+        for name in ("namespace", "kind", "status")
+    )
+    if unknown := statuses - {status.lower() for status in Status}:
+        raise InputError(f"{min(unknown)!r} is not a status; they are {', '.join(Status)}")
+    mapper = RESTMapper(watched)
+    types = {(found.group, found.kind) for kind in kinds for found in mapper.claimants(kind)}
+
+    def wanted(event: Event) -> bool:
+        if not isinstance(event, StatusEvent | RolloutEvent):
+            return True
+        ref = event.object
+        return (
+            (not namespaces or ref.namespace in namespaces)
+            and (not kinds or ref.kind.lower() in kinds or identity(ref)[:2] in types)
+            and (not statuses or (isinstance(event, StatusEvent) and event.status.lower() in statuses))
+        )
+
+    return wanted
+
+
+def _check_parameters(request: web.Request, *known: str) -> None:
+    for name in request.query:
+        if name not in known:
+            raise InputError(f"unknown parameter {name!r}; this route takes {', '.join(known)}")

@@ -1,0 +1,100 @@
+"""`/v1/objects` and `/v1/events`. Both write in pieces, so a client that stalls holds little."""
+
+import math
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
+
+import anyio
+from aiohttp import web
+from anyio.lowlevel import checkpoint
+
+from rollout_watch.base.clock import now
+from rollout_watch.base.events import Event
+from rollout_watch.daemon.http import limits
+from rollout_watch.daemon.http.query import read_filter
+from rollout_watch.daemon.latest import LatestEvents
+from rollout_watch.daemon.survey import Survey
+from rollout_watch.output import JsonRenderer
+from rollout_watch.status.bus import Bus, Mailbox
+
+HEARTBEAT = 15.0
+_EVENTS_PER_WRITE = 500
+
+
+class Readers:
+    def __init__(self, bus: Bus, survey: Survey, latest: LatestEvents) -> None:
+        self._bus, self._survey, self._latest = bus, survey, latest
+        self.seats = limits.Seats(limits.MOST_READERS, "readers")
+        self._mailboxes: set[Mailbox] = set()
+        self._json = JsonRenderer()
+
+    def stop(self) -> None:
+        self.seats.close()
+        for mailbox in self._mailboxes:
+            mailbox.close()
+
+    async def objects(self, request: web.Request) -> web.StreamResponse:
+        wanted = read_filter(request, self._survey.resources, "namespace", "kind", "status")
+        response = self._response("application/json")
+        with self.seats.take(), suppress(ConnectionError):
+            items = list(filter(wanted, self._latest.objects.values()))
+            await response.prepare(request)
+            await response.write(b'{"items":[')
+            separator = b""
+            async for lines in self._in_pieces(items):
+                await response.write(separator + b",".join(lines.splitlines()))
+                separator = b","
+            await response.write_eof(b"]}\n")
+        return response
+
+    async def events(self, request: web.Request) -> web.StreamResponse:
+        wanted = read_filter(request, self._survey.resources, "namespace", "kind")
+        is_sse = "text/event-stream" in request.headers.get("Accept", "").lower()
+        response = self._response("text/event-stream" if is_sse else "application/x-ndjson")
+        # No await lies between the snapshot and the subscription, so neither does an event.
+        with self.seats.take(), self._bus.mailbox(self._latest.snapshot()) as mailbox:
+            self._mailboxes.add(mailbox)
+            try:
+                with suppress(ConnectionError):
+                    await response.prepare(request)
+                    await self._relay(mailbox, wanted, response, is_sse)
+                    await response.write_eof()
+            finally:
+                self._mailboxes.discard(mailbox)
+        return response
+
+    def _response(self, content_type: str) -> web.StreamResponse:
+        synced = "true" if self._survey.in_sync else "false"
+        return web.StreamResponse(
+            headers={
+                "Content-Type": content_type,
+                "Cache-Control": "no-store",
+                "Rollout-Watch-Synced": synced,
+            }
+        )
+
+    async def _relay(
+        self, mailbox: Mailbox, wanted: Callable[[Event], bool], response: web.StreamResponse, is_sse: bool
+    ) -> None:
+        longest_silence = HEARTBEAT if is_sse else math.inf
+        written_at = now()
+        while True:
+            if now() >= written_at + longest_silence:
+                await response.write(b":\n\n")
+                written_at = now()
+            with anyio.CancelScope(deadline=written_at + longest_silence) as silence:
+                events = await mailbox.take()
+            if silence.cancelled_caught:
+                continue
+            if not events:
+                return
+            async for lines in self._in_pieces(list(filter(wanted, events))):
+                await response.write(
+                    b"".join(b"data: %b\n\n" % line for line in lines.splitlines()) if is_sse else lines
+                )
+                written_at = now()
+
+    async def _in_pieces(self, events: Sequence[Event]) -> AsyncIterator[bytes]:
+        for start in range(0, len(events), _EVENTS_PER_WRITE):
+            yield self._json.feed(events[start : start + _EVENTS_PER_WRITE])
+            await checkpoint()

@@ -1,0 +1,93 @@
+"""Which of a workload's pods belong to its newest revision. Only those can be blamed."""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from rollout_watch.base.model import Projection
+from rollout_watch.diagnosis.facts import REVISION_ANNOTATION, Pod, ReplicaSet, annotation
+from rollout_watch.diagnosis.index import OwnerIndex
+from rollout_watch.kube.resources import Resource
+from rollout_watch.rules.fields import integer, section, text
+from rollout_watch.watch.snapshot import Snapshot
+
+_TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
+# Where StatefulSets, Kruise's workloads and Argo Rollouts name their newest revision.
+_REVISION_FIELDS = ("updateRevision", "daemonSetHash", "currentPodHash")
+# These never replace a pod because their template has changed.
+_WITHOUT_REVISIONS = ("Job", "ReplicaSet", "ReplicationController")
+
+OWNER_READS: Projection = {
+    "metadata": {"annotations": {REVISION_ANNOTATION: True, _TEMPLATE_GENERATION: True}},
+    "spec": {"paused": True, "selector": {"matchLabels": True}},
+    "status": dict.fromkeys((*_REVISION_FIELDS, "updatedReplicas"), True),
+}
+
+
+class Revision(Struct, frozen=True):
+    pods: list[Pod]
+    # False when the owner does not say which revision is its newest, so that age has to tell.
+    certain: bool = True
+    replica_set: ReplicaSet | None = None
+
+
+def pod_labels(owner: Snapshot, resource: Resource) -> dict[str, str]:
+    """Labels that all its pods and ReplicaSets have. Only Kubernetes' own controllers promise that."""
+    labels = section(section(section(owner.body, "spec"), "selector"), "matchLabels")
+    return labels if resource.group in ("apps", "batch") else {}
+
+
+def newest_revision(owner: Snapshot, built_in_kind: str | None, evidence: OwnerIndex) -> Revision:
+    if sets := evidence.replica_sets.of(owner.uid):
+        return _among_sets(owner, sets, evidence)
+    pods = [pod for pod in evidence.pods.of(owner.uid) if pod.deleted is None]
+    return Revision(pods) if built_in_kind in _WITHOUT_REVISIONS or not pods else _among_pods(owner, pods)
+
+
+def _among_sets(owner: Snapshot, sets: Collection[ReplicaSet], evidence: OwnerIndex) -> Revision:
+    certain = True
+    if revision := annotation(owner, REVISION_ANNOTATION):
+        # While it is paused, or Recreate is still clearing away, the annotation names the old one.
+        has_begun = section(owner.body, "status").get("updatedReplicas")
+        newest = next((each for each in sets if has_begun and each.revision == revision), None)
+    elif revision := _stated_revision(owner):
+        newest = next((each for each in sets if _is_of(revision, each.hash)), None)
+    else:
+        newest = max(sets, key=lambda each: (integer(each.revision) or 0, each.created))
+        certain = _never_changed(owner)
+    if newest is None or newest.desired == 0:
+        return Revision([])
+    return Revision([pod for pod in evidence.pods.of(newest.uid) if pod.deleted is None], certain, newest)
+
+
+def _among_pods(owner: Snapshot, pods: list[Pod]) -> Revision:
+    hashed = any(pod.hash for pod in pods)
+    if hashed and (revision := _stated_revision(owner)):
+        return Revision([pod for pod in pods if _is_of(revision, pod.hash)])
+    if not hashed and _never_changed(owner):
+        return Revision(pods)
+    if generation := annotation(owner, _TEMPLATE_GENERATION):
+        latest = [pod for pod in pods if pod.template_generation == generation]
+    else:
+        last_created = max(pod.created for pod in pods)
+        latest = [pod for pod in pods if pod.created == last_created]
+    # After a rollback, earlier pods of the same template are up to date too.
+    templates = {pod.hash or pod.images for pod in latest}
+    if len(templates) > 1:
+        return Revision([], certain=False)  # Created within one second: better no blame than the wrong one.
+    alike = [pod for pod in pods if (pod.hash or pod.images) in templates]
+    return Revision(alike, certain=bool(generation) or _never_changed(owner))
+
+
+def _never_changed(owner: Snapshot) -> bool:
+    return owner.generation == 1
+
+
+def _stated_revision(owner: Snapshot) -> str:
+    status = section(owner.body, "status")
+    return next(filter(None, (text(status, field) for field in _REVISION_FIELDS)), "")
+
+
+def _is_of(revision: str, label: str) -> bool:
+    """Some controllers label with the revision's name, and some with its hash alone."""
+    return bool(label) and (revision == label or revision.endswith(f"-{label}"))

@@ -1,0 +1,1 @@
+"""Judges objects as they change, and publishes the differences."""

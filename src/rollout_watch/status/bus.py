@@ -1,0 +1,128 @@
+"""Numbers events and hands them to readers, without ever waiting for one."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from rollout_watch.base.clock import Wakeup
+from rollout_watch.base.events import Event, RolloutEvent, SkippedEvent, StatusEvent, StreamEvent
+from rollout_watch.base.model import ObjectRef, Status, Verdict, identity
+
+# A reader may be this many events behind before outdated ones are dropped.
+BACKLOG = 10_000
+
+
+class Bus:
+    def __init__(self) -> None:
+        self.listeners: list[Callable[[Event], None]] = []
+        self._seq = 0
+
+    def next_seq(self) -> int:
+        self._seq += 1
+        return self._seq
+
+    def publish(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+    def publish_status(self, ref: ObjectRef, verdict: Verdict, previous: Status | None) -> None:
+        event = StatusEvent(
+            seq=self.next_seq(),
+            time=datetime.now(UTC),
+            object=ref,
+            status=verdict.status,
+            previous=previous,
+            reason=verdict.reason,
+            message=verdict.message,
+            rule=verdict.rule,
+            assumed=verdict.assumed,
+            progress=verdict.progress,
+            causes=verdict.causes,
+            hint=verdict.hint,
+        )
+        self.publish(event)
+
+    @contextmanager
+    def mailbox(self, first: Iterable[Event] = ()) -> Iterator["Mailbox"]:
+        mailbox = Mailbox(first)
+        self.listeners.append(mailbox.put)
+        try:
+            yield mailbox
+        finally:
+            self.listeners.remove(mailbox.put)
+            mailbox.close()
+
+
+class Mailbox:
+    """One reader's events. Its size is bounded by the number of objects, however long the reader stalls."""
+
+    def __init__(self, first: Iterable[Event] = ()) -> None:
+        self._events = list(first)
+        self._limit = BACKLOG + len(self._events)
+        self._skipped: SkippedEvent | None = None
+        # For each object with an event here, whether the reader may believe that it exists. Only
+        # the first event since the last `take` tells, and that one may have been dropped.
+        self._believed: dict[Hashable, bool] = {}
+        self._arrived = Wakeup()
+        self._closed = False
+
+    def put(self, event: Event) -> None:
+        # A rollout event follows its object's status event, and must be dropped with it.
+        if len(self._events) >= self._limit and not isinstance(event, RolloutEvent):
+            self._keep_latest()
+        self._events.append(event)
+        if len(self._events) == 1:
+            self._arrived.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self._arrived.set()
+
+    async def take(self) -> list[Event]:
+        """All that has arrived; nothing once the mailbox is closed and empty."""
+        while not (self._events or self._closed):
+            await self._arrived.wait()
+        events, self._events = self._events, []
+        if self._skipped is not None:
+            events = sorted([self._skipped, *events], key=lambda event: event.seq)
+        self._skipped, self._limit = None, BACKLOG
+        self._believed.clear()
+        return events
+
+    def _keep_latest(self) -> None:
+        latest: dict[Hashable, Event] = {}
+        for event in self._events:
+            subject = _subject(event)
+            latest[subject] = event
+            if isinstance(event, StatusEvent):
+                self._believed.setdefault(subject, event.previous not in (None, Status.NOT_FOUND))
+        for subject, event in list(latest.items()):
+            # It came and went unseen, so there is no state to correct.
+            if isinstance(event, StatusEvent) and _is_deletion(event) and not self._believed[subject]:
+                del latest[subject], self._believed[subject]
+                latest.pop(("rollout", *identity(event.object)), None)
+        kept = {event.seq for event in latest.values()}
+        if dropped := [event for event in self._events if event.seq not in kept]:
+            self._events = [event for event in self._events if event.seq in kept]
+            self._note_skipped(dropped)
+        self._limit = len(self._events) + max(BACKLOG, len(self._events))
+
+    def _note_skipped(self, dropped: list[Event]) -> None:
+        """The notice takes the number and the place of the first event that is missing."""
+        first, count = dropped[0], len(dropped)
+        if self._skipped is not None:
+            first = self._skipped if self._skipped.seq < first.seq else first
+            count += self._skipped.count
+        self._skipped = SkippedEvent(seq=first.seq, time=first.time, count=count)
+
+
+def _is_deletion(event: StatusEvent) -> bool:
+    return event.status is Status.NOT_FOUND and event.previous is not None
+
+
+def _subject(event: Event) -> Hashable:
+    if isinstance(event, StatusEvent | RolloutEvent):
+        return (event.type, *identity(event.object))
+    if isinstance(event, StreamEvent):
+        return event.type, event.resource, event.namespace, event.name
+    return event.type

@@ -1,1 +1,0 @@
-"""Judges objects as they change, tells the differences, and ends waits."""

@@ -1,0 +1,144 @@
+"""Proof that a running stream is not behind: one fresh metadata read, then catching up with it."""
+
+import math
+from collections.abc import Callable, Collection
+
+import anyio
+
+from rollout_watch.base.clock import Wakeup, now
+from rollout_watch.kube.backoff import Backoff
+from rollout_watch.kube.failures import RequestError
+from rollout_watch.watch.listwatch import PAGE_SIZE, Listing, is_older
+from rollout_watch.watch.reflector import Reflector, StreamOwner
+from rollout_watch.watch.scope import FEW, Scope, enclosing
+from rollout_watch.watch.snapshot import Snapshot
+
+# A stream that takes longer than this to deliver what a read has shown is replaced by a list.
+_CATCH_UP_PATIENCE = 2.0
+
+
+class Claim:
+    """One subscriber's part of one stream."""
+
+    def __init__(self, scopes: Collection[Scope], notify: Callable[[], None]) -> None:
+        self.scopes = scopes
+        self.notify = notify
+        self.proven_at = -math.inf
+        # The server's version at that proof.
+        self.proven_version = ""
+
+
+class ReadBarrier:
+    def __init__(self, owner: StreamOwner, stream: Reflector) -> None:
+        self._owner = owner
+        self._stream = stream
+        self._asking: set[Claim] = set()
+        self._asked = Wakeup()
+        self._backoff = Backoff()
+
+    def holds(self, claim: Claim, as_of: float) -> bool:
+        """Whether the cache has every write that had finished by then.
+
+        When that is not known, a read is started, and the claim is notified once it may be.
+        """
+        stream = self._stream
+        if not stream.in_sync:
+            return False
+        # A resumed watch may still be replaying what it missed.
+        if max(stream.listed_at, claim.proven_at) >= max(as_of, stream.resumed_at):
+            return True
+        if claim not in self._asking:
+            self._asking.add(claim)
+            self._asked.set()
+        return False
+
+    def is_ghost(self, claim: Claim, newcomer: Snapshot) -> bool:
+        """Whether an object that has just turned up was already gone again at the last proof."""
+        if claim.proven_at < self._stream.listed_at or not self._stream.scope.spans(newcomer.key):
+            return False
+        return is_older(newcomer.version, claim.proven_version)
+
+    def forget(self, claim: Claim) -> None:
+        self._asking.discard(claim)
+
+    async def run(self) -> None:
+        while True:
+            await self._asked.wait()
+            if not self._asking:
+                continue
+            # Everyone who asked in the meantime shares this read.
+            claims, asked_at = list(self._asking), now()
+            version = await self._prove({scope for claim in claims for scope in claim.scopes})
+            self._asking.difference_update(claims)
+            for claim in claims:
+                if version is not None:
+                    claim.proven_at, claim.proven_version = asked_at, version
+                claim.notify()
+
+    async def _prove(self, scopes: set[Scope]) -> str | None:
+        """The version that the cache has caught up with; None when a new list is to be the proof."""
+        if self._stream.state == "missing" or self._stream.polling:
+            await self._by_listing()
+            return None
+        versions = []
+        for scope in self._cheapest_reads(scopes):
+            if (version := await self._catch_up(scope)) is None:
+                return None
+            versions.append(version)
+        return versions[0]
+
+    def _cheapest_reads(self, scopes: set[Scope]) -> Collection[Scope]:
+        is_crowded = len(self._owner.cache.objects) > PAGE_SIZE
+        return scopes if is_crowded and len(scopes) <= FEW else [enclosing(scopes)]
+
+    async def _catch_up(self, scope: Scope) -> str | None:
+        stream, position = self._stream, self._stream.position
+        try:
+            fresh = await self._owner.source.metadata.list(scope)
+        except RequestError as failure:
+            await anyio.sleep(self._backoff.next_pause(failure))
+            stream.relist(f"a fresh read failed: {failure}")
+            return None
+        self._backoff.reset()
+        if is_older(fresh.version, position):
+            stream.relist("the server went back in time")
+            return None
+        has_caught_up = self._test_against(fresh, scope)
+        give_up_at = now() + _CATCH_UP_PATIENCE
+        while not has_caught_up():
+            if now() >= give_up_at:
+                stream.relist("the watch is lagging behind the server")
+                return None
+            await stream.progress.wait(give_up_at)
+        return fresh.version
+
+    async def _by_listing(self) -> None:
+        stream, asked_at = self._stream, now()
+        stream.relist()
+        while stream.listed_at < asked_at and stream.in_sync:
+            await stream.progress.wait(now() + _CATCH_UP_PATIENCE)
+
+    def _test_against(self, fresh: Listing, scope: Scope) -> Callable[[], bool]:
+        stream, cached = self._stream, self._owner.cache.objects
+        unseen = list(fresh.objects.values())
+        gone = [old.key for old in self._owner.cache.within(scope) if old.key not in fresh.objects]
+
+        def has_caught_up() -> bool:
+            while unseen:
+                wanted, held = unseen[-1], cached.get(unseen[-1].key)
+                is_held = held is not None and (held.uid, held.version) == (wanted.uid, wanted.version)
+                if not is_held and not is_older(wanted.version, stream.position):
+                    return False
+                unseen.pop()
+            while gone:
+                held = cached.get(gone[-1])
+                if (
+                    held is not None
+                    and scope.selects(held.labels)
+                    and not is_older(fresh.version, held.version)
+                ):
+                    return False
+                gone.pop()
+            return True
+
+        return has_caught_up

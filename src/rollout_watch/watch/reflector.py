@@ -1,0 +1,256 @@
+"""One scope of one resource, kept in the cache for ever: list, watch, resume, and list again."""
+
+import math
+from collections import Counter
+from typing import Literal, Protocol, TypeAlias
+
+import anyio
+from anyio.lowlevel import checkpoint_if_cancelled
+
+from rollout_watch.base import log
+from rollout_watch.base.clock import Wakeup, now
+from rollout_watch.base.events import StreamState
+from rollout_watch.kube.backoff import Backoff
+from rollout_watch.kube.failures import ApiError, RequestError, TransportError
+from rollout_watch.kube.resources import is_built_in
+from rollout_watch.watch.cache import Cache
+from rollout_watch.watch.listwatch import WATCH_SECONDS, LineBuffer, Listing, ListWatch, is_older
+from rollout_watch.watch.rights import REFUSALS, Rights, Verb
+from rollout_watch.watch.scope import Scope
+
+# A resumed watch can still answer 410, so it has to last this long to count.
+_RESUME_PROBATION = 0.25
+# A watch that brought nothing and ended sooner than this did not work.
+_SHORTEST_WATCH = 1.0
+_RENEWAL_SPACING = 0.1
+_POLL_INTERVAL = 2.0
+_POLL_INTERVAL_PER_OBJECT = 0.005
+
+State: TypeAlias = StreamState | Literal["starting"]
+
+
+class StreamOwner(Protocol):
+    cache: Cache
+    source: ListWatch
+    counts: Counter[str]
+    list_slots: anyio.Semaphore
+
+    def state_changed(self, stream: "Reflector") -> None: ...
+
+    def narrow(self, stream: "Reflector", *, forbidden: bool) -> bool:
+        """Replace the stream by narrower ones, if there are any. True when it has been closed."""
+
+    def relocate_soon(self) -> None: ...
+
+    async def relocate(self) -> bool:
+        """Look the resource up again. False when the cluster no longer has it."""
+
+
+class Reflector:
+    def __init__(self, owner: StreamOwner, scope: Scope) -> None:
+        self._owner = owner
+        self.scope = scope
+        self.state: State = "starting"
+        self.message = ""
+        self.failure: RequestError | None = None
+        self.state_since = now()
+        # The resourceVersion up to which the cache has every change.
+        self.position = ""
+        # When the last complete list was asked for: the cache has every write finished by then.
+        self.listed_at = -math.inf
+        self.resumed_at = -math.inf
+        self.polling = False
+        self.progress = Wakeup()
+        self._must_list = True
+        self._rights = Rights()
+        self._verb: Verb = "list"
+        self._failures_in_a_row = 0
+        self._backoff = Backoff()
+        self._slow_backoff = Backoff(first=2.0, longest=30.0)
+        self._cycle = anyio.CancelScope()
+
+    @property
+    def in_sync(self) -> bool:
+        """A type that the cluster lacks has no objects, and that is known for sure."""
+        return self.state in ("synced", "missing")
+
+    def relist(self, why: str | None = None) -> None:
+        """Start over now. With a reason, the view is reported as stale until then."""
+        self._must_list = True
+        self._cycle.cancel()
+        if why is not None and self.state == "synced":
+            self._set_state("interrupted", why)
+
+    def restart(self) -> None:
+        """List again for a reason that is no fault. Until then it is not in sync, but nobody is told."""
+        self.relist()
+        if self.state == "synced":
+            self._set_state("starting")
+
+    async def run(self) -> None:
+        while True:
+            with anyio.CancelScope() as self._cycle:
+                try:
+                    await self._follow()
+                except RequestError as failure:
+                    await anyio.sleep(await self._recover(failure))
+
+    async def _follow(self) -> None:
+        if not self._must_list and self._failures_in_a_row > 1:
+            await self._check_for_rewind()
+        if self._must_list:
+            await self._list()
+        while self.position and self._rights.may_try("watch"):
+            await self._watch()
+        await self._pause_between_polls()
+
+    async def _check_for_rewind(self) -> None:
+        # After an etcd restore, a watch from a version in the future stays open and says nothing.
+        self._verb = "list"
+        if is_older(await self._owner.source.latest_version(self.scope), self.position):
+            self._must_list = True
+
+    async def _list(self) -> None:
+        async with self._owner.list_slots:
+            asked_at = now()
+            listing = await self._list_or_get(self._owner.source)
+        await checkpoint_if_cancelled()  # `relist` may have been called as the answer arrived.
+        self._rights.grant(self._verb)
+        self._owner.counts["lists"] += 1
+        self._swap_in(listing, asked_at)
+        self._must_list = False
+        self._set_state("synced", self.message if self.polling and self.in_sync else "")
+
+    async def _list_or_get(self, source: ListWatch) -> Listing:
+        if self._rights.may_try("list"):
+            self._verb = "list"
+            try:
+                return await source.list(self.scope, on_more=self._on_crowd)
+            except ApiError as error:
+                if error.code not in REFUSALS or "list" in self._rights.granted or not self._is_one_object():
+                    raise
+        self._verb = "get"
+        listing = await source.get(self.scope)
+        if self._rights.may_try("list"):
+            self._rights.give_up("list")
+        return listing
+
+    def _is_one_object(self) -> bool:
+        needs_namespace = self._owner.source.resource.namespaced
+        return self.scope.name is not None and (self.scope.namespace is not None or not needs_namespace)
+
+    def _on_crowd(self) -> None:
+        if not self._rights.granted:
+            self._owner.narrow(self, forbidden=False)
+
+    def _swap_in(self, listing: Listing, asked_at: float) -> None:
+        self.position, self.listed_at = listing.version, asked_at
+        # Between polls there is always a gap, and a wait could never end if each one counted.
+        self._owner.cache.replace(self.scope, listing.objects, after_gap=not self.polling)
+        self.progress.set()
+
+    async def _watch(self) -> None:
+        self._verb = "watch"
+        source, started_at, started_from = self._owner.source, now(), self.position
+        lines = LineBuffer()
+        async with source.watch(self.scope, self.position) as chunks:
+            self._rights.grant("watch")
+            self.polling = False
+            if self.state != "synced":
+                self.resumed_at = now()
+                with anyio.move_on_after(_RESUME_PROBATION):
+                    if not (first := await anext(chunks, b"")):
+                        raise TransportError("the watch ended at once")
+                    self._apply(source, lines.feed(first))
+                await checkpoint_if_cancelled()
+                self._set_state("synced")
+            try:
+                async for chunk in chunks:
+                    self._apply(source, lines.feed(chunk))
+            finally:
+                worked = self.position != started_from or now() - started_at >= _SHORTEST_WATCH
+                if worked:
+                    self._failures_in_a_row = 0
+                    self._backoff.reset()
+        lines.finish()
+        if not worked:
+            raise TransportError("the watch ended at once")
+        if now() - started_at < WATCH_SECONDS[0] - 1 and not is_built_in(source.resource.group):
+            self._owner.relocate_soon()  # The server ends a CRD's watches when the CRD changes.
+        await anyio.sleep_until(started_at + _RENEWAL_SPACING)
+
+    def _apply(self, source: ListWatch, lines: bytes | memoryview) -> None:
+        changes, error = source.decoder.changes(lines)
+        cache = self._owner.cache
+        for change, snapshot in changes:
+            if is_older(snapshot.version, self.position):
+                if change == "BOOKMARK":
+                    continue
+                # A replay, or a server whose versions have no order. A list settles either.
+                self._must_list = True
+                raise TransportError("the watch went back in time")
+            if change == "DELETED":
+                cache.remove(snapshot)
+            elif change != "BOOKMARK":
+                cache.put(snapshot)
+            self.position = snapshot.version or self.position
+        self._owner.counts["events"] += len(changes)
+        if error is not None:
+            raise error
+        self.progress.set()
+
+    async def _pause_between_polls(self) -> None:
+        if not self.polling:
+            self.polling = True
+            self.message = f"cannot list and watch {self._subject()}, so polling instead"
+            log.warning(self.message)
+            self._owner.state_changed(self)
+        self._must_list = True
+        self._backoff.reset()
+        await anyio.sleep(_POLL_INTERVAL + _POLL_INTERVAL_PER_OBJECT * len(self._owner.cache.objects))
+
+    async def _recover(self, failure: RequestError) -> float:
+        """Report a failure, and say how long to pause."""
+        self._failures_in_a_row += 1
+        code = failure.code if isinstance(failure, ApiError) else None
+        if code not in REFUSALS:
+            self._rights.forget_refusals()
+        elif self._rights.refusal_stands(self._verb):
+            return self._refused(failure)
+        if code in (404, 410) or (
+            isinstance(failure, ApiError) and "ResourceVersionTooLarge" in failure.causes
+        ):
+            self._must_list = True
+        self._owner.counts["restarts"] += 1
+        if code != 404 or self.state != "missing":
+            self._set_state("interrupted", f"{self._verb} failed: {failure}", failure)
+        asked_at = now()
+        if code == 404 and not await self._owner.relocate():
+            self._swap_in(Listing({}, ""), asked_at)
+            self._set_state("missing", f"the cluster no longer has {self._owner.source.resource.name}")
+        return self._backoff.next_pause(failure)
+
+    def _refused(self, failure: RequestError) -> float:
+        if self._verb == "watch":
+            if not self._owner.narrow(self, forbidden=False):
+                self._rights.give_up("watch")
+                self._must_list |= self.state != "synced"
+            return 0.0
+        self._must_list = True
+        if not self._owner.narrow(self, forbidden=True):
+            verbs = "get, list and watch" if self._verb == "get" else "list and watch"
+            self._set_state("forbidden", f"grant {verbs} on {self._subject()} ({failure})", failure)
+        return self._slow_backoff.next_pause()
+
+    def _subject(self) -> str:
+        resource, scope = self._owner.source.resource, self.scope
+        subject = f"{resource.name}/{scope.name}" if scope.name else resource.name
+        if scope.namespace is not None:
+            return f"{subject} in namespace {scope.namespace}"
+        return f"{subject} in all namespaces" if resource.namespaced else subject
+
+    def _set_state(self, state: State, message: str = "", failure: RequestError | None = None) -> None:
+        self.message, self.failure = message, failure
+        if state != self.state:
+            self.state, self.state_since = state, now()
+            self._owner.state_changed(self)
