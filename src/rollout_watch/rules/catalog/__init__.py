@@ -1,16 +1,22 @@
 """Rules for widely used operators, where the conventions would be wrong or too vague."""
 
-from rollout_watch.rules.builtin import existence_rules
-from rollout_watch.rules.catalog import argo, databases, gateway, kruise, quirks
-from rollout_watch.rules.catalog.operators import ENTRIES, ONLY_EXIST
-
-# Among patterns the first match wins, so the exceptions come before the entries for whole groups.
-RULES = (
-    *existence_rules(ONLY_EXIST),
-    *argo.RULES,
-    *databases.RULES,
-    *gateway.RULES,
-    *kruise.RULES,
-    *quirks.RULES,
-    *(rule for entry in ENTRIES for rule in entry.rules()),
+from rollout_watch.rules.catalog import (
+    addons,
+    argo,
+    cloud,
+    cluster_api,
+    databases,
+    delivery,
+    gateway,
+    kruise,
+    openshift,
+    passive,
+    secrets,
+    streaming,
 )
+
+# Among patterns the first match wins, so the exceptions in `passive` precede the entries for whole groups.
+RULES = (
+    *passive.RULES, *addons.RULES, *argo.RULES, *cloud.RULES, *cluster_api.RULES, *databases.RULES,
+    *delivery.RULES, *gateway.RULES, *kruise.RULES, *openshift.RULES, *secrets.RULES, *streaming.RULES,
+)  # fmt: skip

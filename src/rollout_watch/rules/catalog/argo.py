@@ -1,10 +1,10 @@
-"""Argo Rollouts' Rollout and Argo CD's Application."""
+"""Argo CD, Rollouts and Workflows, and the GitOps Promoter."""
 
 import dataclasses
 
-from rollout_watch.base.model import Json, Verdict
+from rollout_watch.base.model import Json, Projection, Verdict
 from rollout_watch.base.projection import union
-from rollout_watch.rules.catalog.entry import rules_for
+from rollout_watch.rules.catalog.entry import READY, CatalogEntry, rules_for, rules_of
 from rollout_watch.rules.conventions import is_blank, with_pause
 from rollout_watch.rules.fields import count, describe, dig, entries, integer, section, steady, text, truth
 from rollout_watch.rules.rule import Context
@@ -12,6 +12,7 @@ from rollout_watch.rules.verdicts import as_reason, current, failed, lagging, no
 from rollout_watch.rules.workloads import rollout
 
 _WORKLOAD_GENERATION = "rollout.argoproj.io/workload-generation"
+_ANNOTATION: Projection = {"metadata": {"annotations": {_WORKLOAD_GENERATION: True}}}
 _PROMOTE = "it goes on when its pause ends, or after `kubectl argo rollouts promote`"
 _GAVE_UP = ("InvalidSpec", "ProgressDeadlineExceeded", "RolloutAborted")
 
@@ -125,17 +126,25 @@ def _revisions(sources: object) -> list[tuple[str, ...]]:
 
 (_ROLLOUT,) = rules_for("argoproj.io", "Rollout", _rollout, "status.phase is Healthy", "spec.workloadRef")
 
-RULES = (
-    dataclasses.replace(
-        _ROLLOUT, reads=union(_ROLLOUT.reads, {"metadata": {"annotations": {_WORKLOAD_GENERATION: True}}})
+RULES = rules_of(
+    [dataclasses.replace(_ROLLOUT, reads=union(_ROLLOUT.reads, _ANNOTATION))],
+    rules_for(
+        "argoproj.io", "Application", _application, "it is Synced and Healthy, with no sync under way",
+        "operation", "spec.source", "spec.sources",
     ),
-    *rules_for(
-        "argoproj.io",
-        "Application",
-        _application,
-        "it is Synced and Healthy, with no sync under way",
-        "operation",
-        "spec.source",
-        "spec.sources",
+    CatalogEntry(
+        "argoproj.io", "Workflow",
+        field="phase", ready=("Succeeded",), fatal=("Failed", "Error"), runs_once=True,
     ),
-)
+    CatalogEntry(
+        "argoproj.io", "AnalysisRun Experiment",
+        field="phase", ready=("Successful",), fatal=("Failed", "Error", "Inconclusive"), runs_once=True,
+    ),
+    CatalogEntry(
+        "argoproj.io", "ApplicationSet",
+        needs=("ResourcesUpToDate",), unless=("ErrorOccurred", "RolloutProgressing"),
+    ),
+    # A CommitStatus's phase is the news that it carries, not its own state.
+    CatalogEntry("promoter.argoproj.io", "CommitStatus", needs=READY),
+    CatalogEntry("promoter.argoproj.io", "*", needs=READY, conventions=True),
+)  # fmt: skip

@@ -3,26 +3,14 @@
 from msgspec.structs import replace
 
 from rollout_watch.base.model import Json, Status, Verdict
-from rollout_watch.rules.catalog.entry import Entry, rules_for
+from rollout_watch.rules.catalog.entry import READY, CatalogEntry, rules_for, rules_of
 from rollout_watch.rules.conventions import by_convention
 from rollout_watch.rules.fields import count, entries, section, text
 from rollout_watch.rules.rule import Context
 from rollout_watch.rules.verdicts import waiting
 
-_POSTGRES = Entry(
-    "postgresql.cnpg.io",
-    "Cluster",
-    unless=("cnpg.io/hibernation",),
-    unless_false=("Ready",),
-    field="phase",
-    ready=("Cluster in healthy state",),
-    fatal=(
-        "Cluster is unrecoverable and needs manual intervention",
-        "Cluster is in an unrecoverable state, needs manual intervention",
-    ),
-)
-_GREEN = Entry("*.k8s.elastic.co", "*", field="health", ready=("green",), conventions=True)
-_ELASTICSEARCH = Entry("elasticsearch.k8s.elastic.co", "Elasticsearch", field="phase", fatal=("Invalid",))
+_GREEN = CatalogEntry("*.k8s.elastic.co", "*", field="health", ready=("green",), conventions=True)
+_INVALID = CatalogEntry("*.k8s.elastic.co", "*", field="phase", fatal=("Invalid",))
 _STACK = {
     "agent": "Agent",
     "apm": "ApmServer",
@@ -39,11 +27,9 @@ def _with_enough(verdict: Verdict, available: int, desired: int, noun: str) -> V
     return replace(verdict, progress=progress)
 
 
-def _postgres(obj: Json, context: Context) -> Verdict:
+def _postgres(obj: Json, verdict: Verdict) -> Verdict:
     status, desired = section(obj, "status"), count(section(obj, "spec"), "instances")
-    verdict = _with_enough(
-        _POSTGRES.decide(obj, context), count(status, "readyInstances"), desired, "instances"
-    )
+    verdict = _with_enough(verdict, count(status, "readyInstances"), desired, "instances")
     if verdict.status is Status.CURRENT and 0 < desired < (total := count(status, "instances")):
         return waiting("ScalingDown", f"{total} instances left, {desired} wanted", progress=verdict.progress)
     return verdict
@@ -69,29 +55,35 @@ def _logstash(obj: Json, context: Context) -> Verdict:
 def _elasticsearch(obj: Json, context: Context) -> Verdict:
     status = section(obj, "status")
     if status.get("phase") == "Invalid":
-        return _ELASTICSEARCH.decide(obj, context)
+        return _INVALID.decide(obj, context)
     desired = sum(count(nodes, "count") for nodes in entries(section(obj, "spec"), "nodeSets"))
     return _with_enough(_green(obj, context), count(status, "availableNodes"), desired, "nodes")
 
 
 _UPGRADED = "no bad news, and no older version runs"
 
-RULES = (
-    *rules_for(_POSTGRES.group, _POSTGRES.kinds, _postgres, "it is healthy, with every instance ready"),
-    *rules_for(
-        _ELASTICSEARCH.group,
-        _ELASTICSEARCH.kinds,
-        _elasticsearch,
+RULES = rules_of(
+    CatalogEntry(
+        "postgresql.cnpg.io", "Cluster",
+        field="phase", ready=("Cluster in healthy state",), unless=("cnpg.io/hibernation",),
+        fatal=(
+            "Cluster is unrecoverable and needs manual intervention",
+            "Cluster is in an unrecoverable state, needs manual intervention",
+        ),
+        unless_false=READY, refine=_postgres, description="it is healthy, with every instance ready",
+    ),
+    CatalogEntry(
+        "postgresql.cnpg.io", "Backup",
+        field="phase", ready=("completed",), fatal=("failed",), runs_once=True,
+    ),
+    rules_for(
+        "elasticsearch.k8s.elastic.co", "Elasticsearch", _elasticsearch,
         "its health is green, with every node available and no change under way",
-        "spec.nodeSets",
-        "spec.version",
+        "spec.nodeSets", "spec.version",
     ),
     *(
-        rule
+        rules_for(f"{name}.k8s.elastic.co", kind, _green, f"its health is green, {_UPGRADED}", "spec.version")
         for name, kind in _STACK.items()
-        for rule in rules_for(
-            f"{name}.k8s.elastic.co", kind, _green, f"its health is green, {_UPGRADED}", "spec.version"
-        )
     ),
-    *rules_for("logstash.k8s.elastic.co", "Logstash", _logstash, f"good news, {_UPGRADED}", "spec.version"),
-)
+    rules_for("logstash.k8s.elastic.co", "Logstash", _logstash, f"good news, {_UPGRADED}", "spec.version"),
+)  # fmt: skip

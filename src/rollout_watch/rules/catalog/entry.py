@@ -1,6 +1,6 @@
 """A catalog entry: what an operator's API promises, as data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -22,9 +22,11 @@ from rollout_watch.rules.fields import (
 from rollout_watch.rules.rule import Context, Decide, Rule
 from rollout_watch.rules.verdicts import as_reason, current, failed, lagging_condition, no_status, waiting
 
+READY = ("Ready",)
+
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogEntry:
     """`group` and `kinds` may hold `*`. Of several patterns that cover a kind, the first listed wins."""
 
     group: str
@@ -44,11 +46,20 @@ class Entry:
     # The conventions must find no bad news either.
     conventions: bool = False
     runs_once: bool = False
+    # For what data cannot say: a step before the object is read, a step after, and the paths they read.
+    prepare: Callable[[Json], Json] = lambda obj: obj
+    refine: Callable[[Json, Verdict], Verdict] = lambda obj, verdict: verdict
+    reads: tuple[str, ...] = ()
+    description: str = ""
 
     def rules(self) -> list[Rule]:
-        return rules_for(self.group, self.kinds, self.decide, self._description())
+        description = self.description or self._describe()
+        return rules_for(self.group, self.kinds, self.decide, description, *self.reads)
 
     def decide(self, obj: Json, context: Context) -> Verdict:
+        return self.refine(obj, self._judge(self.prepare(obj), context))
+
+    def _judge(self, obj: Json, context: Context) -> Verdict:
         status = section(obj, "status")
         if is_blank(status) and not (self.field and dig(status, self.field) is False):
             return with_pause(obj, no_status())
@@ -102,7 +113,7 @@ class Entry:
             proofs.append(f"status.{self.field} is {scalar(dig(status, self.field))}")
         return current("Succeeded" if self.runs_once else "Ready", ", ".join(proofs))
 
-    def _description(self) -> str:
+    def _describe(self) -> str:
         parts = [f"{name}=True" for name in self.needs]
         if self.field:
             parts.append(f"status.{self.field} is {' or '.join(self.ready)}")
@@ -118,3 +129,13 @@ def rules_for(group: str, kinds: str, decide: Decide, description: str, *paths: 
         Rule(f"{group}/{kind}", decide, reads, description, checks_generation=False, outlives_deletion=True)
         for kind in kinds.split()
     ]
+
+
+def rules_of(*items: CatalogEntry | list[Rule]) -> list[Rule]:
+    return [rule for item in items for rule in (item if isinstance(item, list) else item.rules())]
+
+
+def without(obj: Json, condition: Json) -> Json:
+    status = section(obj, "status")
+    others = [each for each in entries(status, "conditions") if each is not condition]
+    return {**obj, "status": {**status, "conditions": others}}

@@ -1,12 +1,13 @@
-"""Gateway API's routes and policies, which have one set of conditions for each parent."""
+"""Gateway API, whose routes and policies have one set of conditions for each parent, and Gloo."""
 
 from rollout_watch.base.model import Json, Verdict
-from rollout_watch.rules.catalog.entry import rules_for
-from rollout_watch.rules.fields import describe, entries, find_condition, section, text, truth
+from rollout_watch.rules.catalog.entry import CatalogEntry, rules_for, rules_of
+from rollout_watch.rules.fields import count, describe, entries, find_condition, section, steady, text, truth
 from rollout_watch.rules.rule import Context
 from rollout_watch.rules.verdicts import as_reason, current, lagging_condition, no_status, waiting
 
 _GROUP = "gateway.networking.k8s.io"
+_GLOO_STATES = {0: "Pending", 1: "Accepted", 2: "Rejected", 3: "Warning"}
 _HINT = "check that the parent exists, and that its controller is running"
 
 
@@ -64,13 +65,30 @@ def _judge_reports(obj: Json, reports: list[Json], reference: str) -> Verdict:
     return current("Accepted", f"accepted by {', '.join(dict.fromkeys(names))}")
 
 
-RULES = (
-    *rules_for(
-        _GROUP,
-        "GRPCRoute HTTPRoute TCPRoute TLSRoute UDPRoute",
-        _route,
-        "every parent in its spec accepts this generation",
-        "spec.parentRefs",
+def _gloo(obj: Json, context: Context) -> Verdict:
+    status = section(obj, "status")
+    # One report for each installation; older releases write one only, with the state as a number.
+    reports = [each for each in section(status, "statuses").values() if isinstance(each, dict)] or [status]
+    if not any(reports):
+        return no_status()
+    for report in reports:
+        state = text(report, "state") or _GLOO_STATES.get(count(report, "state"), "Pending")
+        if state != "Accepted":
+            why = text(report, "reason")
+            return waiting(
+                as_reason(state, "Pending"), steady(f"its state is {state}" + (why and f": {why}"))
+            )
+    return current("Accepted", "its state is Accepted")
+
+
+RULES = rules_of(
+    CatalogEntry(_GROUP, "GatewayClass", needs=("Accepted",)),
+    CatalogEntry(_GROUP, "Gateway", needs=("Accepted", "Programmed"), conventions=True),
+    rules_for(
+        _GROUP, "GRPCRoute HTTPRoute TCPRoute TLSRoute UDPRoute", _route,
+        "every parent in its spec accepts this generation", "spec.parentRefs",
     ),
-    *rules_for(_GROUP, "BackendTLSPolicy", _policy, "every ancestor accepts this generation"),
-)
+    rules_for(_GROUP, "BackendTLSPolicy", _policy, "every ancestor accepts this generation"),
+    rules_for("gloo.solo.io", "*", _gloo, "its state is Accepted"),
+    rules_for("gateway.solo.io", "*", _gloo, "its state is Accepted"),
+)  # fmt: skip

@@ -1,0 +1,41 @@
+"""Strimzi, Flink and Numaflow."""
+
+from rollout_watch.base.model import Json, Status, Verdict
+from rollout_watch.rules.catalog.entry import READY, CatalogEntry, rules_for, rules_of
+from rollout_watch.rules.conventions import by_convention, unobserved
+from rollout_watch.rules.fields import dig
+from rollout_watch.rules.rule import Context
+from rollout_watch.rules.verdicts import current, waiting
+
+
+def _flink(obj: Json, context: Context) -> Verdict:
+    job, state = dig(obj, "status.jobStatus.state"), dig(obj, "status.lifecycleState")
+    if dig(obj, "spec.job.state") == "suspended" and job in ("SUSPENDED", "FINISHED"):
+        return unobserved(obj) or current("Suspended", "its job is suspended, as the spec asks")
+    verdict = by_convention(obj, context)
+    # DEPLOYED is only submitted: it may yet be rolled back.
+    if verdict.status is Status.CURRENT and state in ("CREATED", "DEPLOYED"):
+        return waiting("NotStable", f"status.lifecycleState is {state}, not yet STABLE")
+    return verdict
+
+
+def _numaflow(obj: Json, context: Context) -> Verdict:
+    if dig(obj, "spec.lifecycle.desiredPhase") == dig(obj, "status.phase") == "Paused":
+        return unobserved(obj) or current("Suspended", "it is paused, as the spec asks")
+    return by_convention(obj, context)
+
+
+_OR_SUSPENDED = "good news and no bad news, or suspended as its spec asks"
+
+RULES = rules_of(
+    CatalogEntry(
+        "kafka.strimzi.io", "Kafka KafkaBridge KafkaConnect KafkaTopic KafkaUser",
+        needs=READY, unless=("NotReady", "ReconciliationPaused"),
+    ),
+    CatalogEntry(
+        "kafka.strimzi.io", "KafkaConnector KafkaMirrorMaker2",
+        needs=READY, unless=("NotReady", "ReconciliationPaused"), conventions=True,
+    ),
+    rules_for("flink.apache.org", "FlinkDeployment FlinkSessionJob", _flink, _OR_SUSPENDED, "spec.job.state"),
+    rules_for("numaflow.numaproj.io", "MonoVertex Pipeline", _numaflow, _OR_SUSPENDED, "spec.lifecycle"),
+)  # fmt: skip
