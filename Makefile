@@ -3,7 +3,7 @@ BIN := .venv/bin
 EXTRAS := cel,dev,bench
 INSTALLED := .venv/installed
 
-.PHONY: test demo bench soak lock
+.PHONY: test test-node demo bench soak lock
 
 test: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -12,6 +12,9 @@ test: $(INSTALLED)
 	$(BIN)/lint-imports
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 4 --dist loadfile
+
+test-node: $(INSTALLED)
+	$(BIN)/python -m tests.node $(BIN)/pytest -n 6 --dist worksteal $(or $(ARGS),tests/node)
 
 demo: $(INSTALLED)
 	$(BIN)/python -m tests.demo

@@ -17,6 +17,7 @@ _BUNDLES = {
         ["etcd 3.*", "kubernetes-server 1.34.*", "kubernetes-client 1.34.*"],
         ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"],
     ),
+    "kubelet-1.34": (["kubernetes-node 1.34.*"], ["kubelet"]),
     "helm-4": (["kubernetes-helm 4.*"], ["helm"]),
 }
 

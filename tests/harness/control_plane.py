@@ -57,7 +57,7 @@ class ControlPlane:
                 self.api.create(objects.node(name))
             if self._controllers:
                 self._start_controllers()
-                self.kubelet = stack.enter_context(Kubelet(self.api))
+                self._start_kubelet(stack)
             self._stack = stack.pop_all()
         return self
 
@@ -192,12 +192,15 @@ class ControlPlane:
         )
         self.api.delete(canary)
 
-    def _spawn(self, program, *flags) -> None:
-        environment = {"HOME": str(self.folder)}
+    def _start_kubelet(self, stack) -> None:
+        self.kubelet = stack.enter_context(Kubelet(self.api))
+
+    def _spawn(self, program, *flags, path=None, **variables) -> None:
+        environment = {"HOME": str(self.folder), **variables}
         if os.uname().machine == "aarch64":
             environment["ETCD_UNSUPPORTED_ARCH"] = "arm64"
         with (self.folder / f"{program}.log").open("ab") as log:
-            command = [binary(program), *flags]
+            command = [path or binary(program), *flags]
             self.processes[program] = self._group.spawn(command, stdout=log, stderr=log, env=environment)
 
     def _until(self, probe, what) -> None:
