@@ -54,7 +54,12 @@ def shop(cluster, tmp_path_factory):
 
 def test_the_shell_examples(shop):
     for block in blocks("sh", "README.md", "docs/command.md", "docs/targets.md"):
-        assert "ready" in shop[1](block)
+        printed = shop[1](block)
+        # One ending for each command that judges, and each says that all of its objects are ready.
+        commands = re.findall(r"rollout-watch (?:wait|status|check) ", block)
+        endings = re.findall(r'(?:^\W* |"message":")(\d+) of (\d+) ready', printed, re.M)
+        assert len(endings) == len(commands) > 0, printed
+        assert all(ready == total != "0" for ready, total in endings), printed
 
 
 def test_the_python_examples(shop):
@@ -62,7 +67,8 @@ def test_the_python_examples(shop):
         shop[1](block, program=(sys.executable, "-c"))
         for block in blocks("python", "README.md", "docs/library.md")
     ]
-    assert "2 of 2 ready" in printed[1] and "web Current" in printed[2]
+    assert re.fullmatch(r"2 of 2 ready after \S+\n", printed[1])
+    assert re.search(r"^web Current (\d+) of \1 pods available$", printed[2], re.M)
 
 
 def test_the_minimal_role_is_enough_to_wait_and_to_explain(cluster, namespace):
@@ -85,6 +91,7 @@ def test_the_readmes_wait_prints_what_it_shows(shop):
         return re.sub(r"web-\w+-\w+|\d\d:\d\d:\d\d|after \S+", "*", text)
 
     shown = [steady(line) for line in lines if not line.startswith(("$ ", "..."))]
+    assert len(shown) > 2
     assert [line for line in shown if line not in steady(printed).splitlines()] == [], printed
 
 
