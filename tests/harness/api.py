@@ -66,9 +66,16 @@ class Api:
         """Merge `status` into the status subresource."""
         return self.request("PATCH", self.path(obj) + "/status", {"status": status}, content_type=MERGE_PATCH)
 
-    def delete(self, obj, *, grace=None, propagation="Background"):
+    def replace_status(self, obj):
+        return self.request("PUT", self.path(obj) + "/status", obj)
+
+    def delete(self, obj, *, grace=None, propagation="Background", uid=None):
         """Ask for deletion; finalizers may keep the object for longer."""
-        options = {"gracePeriodSeconds": grace, "propagationPolicy": propagation}
+        options = {
+            "gracePeriodSeconds": grace,
+            "propagationPolicy": propagation,
+            "preconditions": {"uid": uid},
+        }
         return self.request("DELETE", self.path(obj), options)
 
     def until(self, obj, predicate=bool, *, timeout=TIMEOUT):

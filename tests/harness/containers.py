@@ -1,5 +1,6 @@
 """How a container's status moves, one report at a time. A word in its image picks what it does."""
 
+import time
 import zlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -27,7 +28,7 @@ class Container:
 
 
 def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromtimestamp(time.time(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def unstarted(spec, reason) -> dict:

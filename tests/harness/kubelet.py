@@ -6,6 +6,7 @@
 | crash, oom     | exits with 1 or 137: CrashLoopBackOff, or Failed if never restarted |
 | unhealthy      | runs and fails its readiness probe                                 |
 | hold           | runs, but neither turns ready nor finishes until it is released    |
+| manual         | gets no status, so that a test can write it                        |
 | anything else  | turns ready, or succeeds if the restart policy lets it             |
 """
 
@@ -37,7 +38,7 @@ class Kubelet:
     def __enter__(self) -> "Kubelet":
         self._stack = ExitStack()
         for resource in ("pods", "configmaps", "secrets"):
-            handle = self._on_pod if resource == "pods" else self._on_config
+            handle = self.on_pod if resource == "pods" else self.on_config
             watcher = Watcher(self._api, f"/api/v1/{resource}", handle)
             watcher.start()
             self._stack.callback(watcher.stop)
@@ -89,7 +90,7 @@ class Kubelet:
             self._warn(pod, "Evicted", message)
             self._api.patch_status(pod, {**status, "reason": "Evicted", "message": message})
 
-    def _on_pod(self, event_type, pod) -> None:
+    def on_pod(self, event_type, pod) -> None:
         uid = _key(pod)
         with self._lock:
             if event_type == "DELETED":
@@ -98,7 +99,7 @@ class Kubelet:
             elif int(pod["metadata"]["resourceVersion"]) > self._written.get(uid, 0):
                 self._sync({**pod, "apiVersion": "v1", "kind": "Pod"})
 
-    def _on_config(self, _, obj) -> None:
+    def on_config(self, _, obj) -> None:
         with self._lock:
             if (namespace := obj["metadata"]["namespace"]) in self._lacking_config.values():
                 self._sync_all(namespace)
@@ -116,7 +117,7 @@ class Kubelet:
             try:
                 if "deletionTimestamp" in pod["metadata"]:
                     return self._terminate(pod)
-                if pods.is_over(pod):
+                if pods.is_over(pod) or "manual" in pod["spec"]["containers"][0]["image"]:
                     return None
                 status = pods.status(pod, self._next_reports(pod, retry))
                 before, pod, retry = pod, self._report(pod, status), False
@@ -175,12 +176,11 @@ class Kubelet:
             clean = all(containers.exit_code(report) == 0 for report in reports)
             self._report(pod, pods.status(pod, reports, phase="Succeeded" if clean else "Failed"))
         # A StatefulSet may already have made another pod of this name.
-        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": _key(pod)}}
-        self._api.request("DELETE", self._api.path(pod), options)
+        self._api.delete(pod, grace=0, uid=_key(pod))
 
     def _report(self, pod, status):
         if status != pod["status"]:
-            pod = self._api.request("PUT", self._api.path(pod) + "/status", {**pod, "status": status})
+            pod = self._api.replace_status({**pod, "status": status})
             self._written[_key(pod)] = int(pod["metadata"]["resourceVersion"])
         return pod
 

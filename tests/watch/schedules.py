@@ -17,7 +17,7 @@ from rollout_watch.kube.failures import ApiError, TransportError
 from rollout_watch.status.options import make_options
 from rollout_watch.targets import Target
 from rollout_watch.waits.wait import Wait
-from tests.watch import virtual_time
+from tests.virtual import clock
 from tests.watch.model_server import PLURALS, ModelServer, engine_on, is_ready, now
 
 KEYS = list(product(PLURALS, "ab", "xyz"))
@@ -30,7 +30,7 @@ _NARROW_RIGHTS = [{"cluster"}, {"cluster", "namespace"}, {"watch"}, {"list"}]
 def run_schedule(seed):
     """How its waits ended."""
     random.seed(seed)  # the jitter
-    return virtual_time.run(_play(random.Random(seed)))
+    return clock.run(_play(random.Random(seed)))
 
 
 async def _play(chance):

@@ -6,7 +6,7 @@ from rollout_watch import Rules
 from rollout_watch.status.options import make_options
 from rollout_watch.targets import Target
 from rollout_watch.waits.wait import Wait
-from tests.watch import virtual_time
+from tests.virtual import clock
 from tests.watch.model_server import ModelServer
 
 X, Y, GADGET = ("widgets", "a", "x"), ("widgets", "a", "y"), ("gadgets", "a", "x")
@@ -17,7 +17,7 @@ def on_virtual_time(test):
     @functools.wraps(test)
     def seeded(**given):
         random.seed(0)  # the jitter
-        virtual_time.run(test(**given))
+        clock.run(test(**given))
 
     return seeded
 

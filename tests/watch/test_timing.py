@@ -20,7 +20,7 @@ async def test_a_quiet_hour_costs_only_watch_renewals():
         await asyncio.sleep(3600)
         assert (len(server.seen("list")), len(server.seen("metadata")), states(events)) == (1, 0, ["synced"])
         assert 60 <= len(server.seen("watch")) <= 81
-        assert len({query["timeoutSeconds"] for _, query in server.seen("watch")}) > 5
+        assert len({request.route.query["timeoutSeconds"] for request in server.seen("watch")}) > 5
         wait.cancel()
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import selectors
+import time
+from datetime import UTC, datetime
 
 
 class _Skipping(selectors.SelectSelector):
@@ -21,6 +23,19 @@ class _Loop(asyncio.SelectorEventLoop):
 
     def time(self):
         return self._skipping.clock
+
+
+def now():
+    return asyncio.get_running_loop().time()
+
+
+def stamp(offset=0):
+    """The time as Kubernetes writes it."""
+    return datetime.fromtimestamp(time.time() + offset, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def seconds_since(stamped):
+    return time.time() - datetime.fromisoformat(stamped).timestamp()
 
 
 def run(coroutine):
