@@ -147,9 +147,10 @@ async def test_the_home_folder_is_the_default(both, config, tmp_path, monkeypatc
     assert (await both()).header("authorization") == "Bearer first"
 
 
-async def test_skipping_verification_is_said(both, config, warnings):
+async def test_skipping_verification_is_said(both, config, server, caplog):
     await both(config(cluster={"certificate-authority": None, "insecure-skip-tls-verify": True}))
-    assert ["is not checked" in warning for warning in warnings] == [True]
+    (warning,) = caplog.messages
+    assert "is not checked" in warning and server.url in warning
 
 
 @pytest.mark.parametrize("fault", ["other authority", "system authorities", "other name"])

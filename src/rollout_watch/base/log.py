@@ -1,7 +1,7 @@
 """Logging through structlog, which is imported only when there is something to say."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 # The command's set-up of structlog, put off until the first message.
@@ -24,6 +24,9 @@ def _logger() -> Any:
     if structlog.is_configured():
         return structlog.get_logger("rollout_watch")
     # Unconfigured structlog prints to stdout, which is not a library's to use.
-    return structlog.wrap_logger(
-        logging.getLogger("rollout_watch"), processors=[structlog.stdlib.render_to_log_kwargs]
-    )
+    return structlog.wrap_logger(logging.getLogger("rollout_watch"), processors=[_as_record])
+
+
+def _as_record(_logger: object, _level: str, fields: Mapping[str, Any]) -> str:
+    """The usual formats of `logging` show only the message, so the fields follow it."""
+    return " ".join([fields["event"], *(f"{k}={v!r}" for k, v in fields.items() if k != "event")])
