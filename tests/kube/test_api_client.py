@@ -1,5 +1,7 @@
 """A caller's own ApiClient."""
 
+from pathlib import Path
+
 import aiohttp
 import pytest
 from kubernetes_asyncio.client import ApiClient, Configuration
@@ -33,6 +35,23 @@ async def test_its_settings_are_used_and_it_is_left_alone(client, server):
     assert request.header("x-team") == "shop"
     assert state() == before
     assert not client.rest_client.pool_manager.closed
+
+
+async def test_its_tls_files_may_be_gone(client, server):
+    """Fails if aiohttp renames the private attribute that holds the context."""
+    configuration = client.configuration
+    for path in (configuration.ssl_ca_cert, configuration.cert_file, configuration.key_file):
+        Path(path).unlink()
+    await get(None, api_client=client)
+    assert server.requests[0].certificate_name == "ann"
+
+
+async def test_its_default_headers_do_not_replace_ours(client, server):
+    client.set_default_header("Accept", "application/yaml")
+    client.set_default_header("authorization", "Bearer stale")
+    await get(None, api_client=client)
+    sent = [item for item in server.requests[0].headers if item[0] in ("accept", "authorization")]
+    assert sent == [("accept", "application/json"), ("authorization", "Bearer first")]
 
 
 async def test_streams_do_not_fill_its_pool(client, server):

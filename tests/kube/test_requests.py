@@ -28,9 +28,7 @@ async def test_the_request(config, server, tmp_path, monkeypatch):
     async with connect(kubeconfig=config(cluster={"server": f"{server.url}/k8s/c-1/"})) as connection:
         await connection.get("/a%2Fb/%2E%2E/%3A", [("s", "a in (b),c=d+é&#"), ("s", "")], accept="text/x")
     (request,) = server.requests
-    assert (
-        request.line == "GET /k8s/c-1/a%2Fb/%2E%2E/%3A?s=a%20in%20%28b%29%2Cc%3Dd%2B%C3%A9%26%23&s= HTTP/1.1"
-    )
+    assert request.line == "GET /k8s/c-1/a%2Fb/%2E%2E/%3A?s=a+in+%28b%29%2Cc%3Dd%2B%C3%A9%26%23&s= HTTP/1.1"
     assert sorted(request.headers) == [
         ("accept", "text/x"),
         ("accept-encoding", "identity"),

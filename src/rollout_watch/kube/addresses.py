@@ -7,12 +7,12 @@ import re
 from yarl import URL
 
 from rollout_watch.base.errors import InputError
-from rollout_watch.kube.kubeconfig import Cluster, Entry
+from rollout_watch.kube.kubeconfig import ClusterConfig, ConfigEntry
 
 _Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 
-def server_url(entry: Entry[Cluster]) -> URL:
+def server_url(entry: ConfigEntry[ClusterConfig]) -> URL:
     cluster = entry.value
     if not cluster.server:
         raise entry.error("no server is set")

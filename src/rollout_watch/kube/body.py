@@ -1,23 +1,20 @@
 """The body of one response, chunk by chunk."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Self
 
 import aiohttp
 
-from rollout_watch.kube.transport import FAILURES, Transport
-
 PARSER_CHECK_SECONDS = 5.0
+# RuntimeError is how aiohttp says that a session or a connection is closed.
+FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError, ValueError)
 
 
 class Body:
-    def __init__(self, response: aiohttp.ClientResponse, transport: Transport, silence: float) -> None:
-        self.status = response.status
-        self.retry_after = response.headers.get("Retry-After")
-        self._response = response
-        self._read = response.content.readany
-        self._transport = transport
-        self._silence = silence
+    def __init__(self, response: aiohttp.ClientResponse, explain: Callable[[Exception], Exception]) -> None:
+        self.response = response
+        self._explain = explain
         self._check_parser()
 
     def __aiter__(self) -> Self:
@@ -25,27 +22,30 @@ class Body:
 
     async def __anext__(self) -> bytes:
         try:
-            chunk = await self._read()
+            if chunk := await self.response.content.readany():
+                return chunk
         except FAILURES as error:
-            raise self._transport.explain(error, self._silence) from None
-        if not chunk:
-            raise StopAsyncIteration
-        return chunk
+            raise self._explain(error) from None
+        raise StopAsyncIteration
 
     def close(self) -> None:
         self._next_check.cancel()
-        # A response that has ended gave its connection back already. Any other is aborted, because a
-        # polite TLS shutdown waits for a peer that may be gone, and would outlive the event loop.
-        connection = self._response.connection
-        if connection and connection.transport and not connection.transport.is_closing():
-            connection.transport.abort()
-        self._response.close()
+        abort(self.response)
 
     def _check_parser(self) -> None:
         # On broken chunk framing aiohttp drops the connection and its read timeout, but tells no reader.
-        connection = self._response.connection
+        connection = self.response.connection
         if connection and connection.protocol is not None:
             failure = connection.protocol.exception()
             if isinstance(failure, aiohttp.http.HttpProcessingError):
-                self._response.content.set_exception(aiohttp.ClientPayloadError())
+                self.response.content.set_exception(aiohttp.ClientPayloadError())
         self._next_check = asyncio.get_running_loop().call_later(PARSER_CHECK_SECONDS, self._check_parser)
+
+
+def abort(response: aiohttp.ClientResponse) -> None:
+    # A response that has ended gave its connection back already. Any other is aborted, because a
+    # polite TLS shutdown waits for a peer that may be gone, and would outlive the event loop.
+    connection = response.connection
+    if connection and connection.transport and not connection.transport.is_closing():
+        connection.transport.abort()
+    response.close()

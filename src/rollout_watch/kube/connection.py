@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -15,12 +14,11 @@ from rollout_watch.kube.failures import ApiError, TransportError
 from rollout_watch.kube.settings import choose, default_namespace
 
 if TYPE_CHECKING:
-    from rollout_watch.kube.client import Client
+    from rollout_watch.kube.transport import Transport
 
 Query = Sequence[tuple[str, str]]
 
 _GET_SILENCE_SECONDS = 70.0  # the API server gives up on a request after 60
-_RENEWAL_PAUSE_SECONDS = 5.0
 _ERROR_BODY_SECONDS = 5.0
 _LARGEST_ERROR_BODY = 2**16
 
@@ -42,29 +40,27 @@ async def connect(
     from rollout_watch.kube.client import from_api_client, from_settings
 
     if settings:
-        client = from_settings(settings, as_user, as_groups)
+        transport = await from_settings(settings, as_user, as_groups)
     else:
-        client = from_api_client(api_client, as_user, as_groups)
+        transport = from_api_client(api_client, as_user, as_groups)
     try:
-        yield Connection(client, settings.namespace if settings else default_namespace())
+        yield Connection(transport, settings.namespace if settings else default_namespace())
     finally:
-        if client.own_session:
-            with anyio.CancelScope(shield=True):
-                await client.own_session.close()
+        with anyio.CancelScope(shield=True):
+            await transport.close()
 
 
 class Connection:
     """Paths are percent-encoded and queries are raw. Every failure is a RequestError."""
 
-    def __init__(self, client: Client, namespace: str) -> None:
-        self.server = client.server
+    def __init__(self, transport: Transport, namespace: str) -> None:
+        self.server = transport.server
         self.namespace = namespace
-        self._client = client
-        self._no_renewal_until = 0.0
+        self._transport = transport
 
     async def authenticate(self) -> None:
         """Gets the credentials now, so that a slow login need not count against a request's deadline."""
-        await self._client.credentials.current()
+        await self._transport.credentials.current()
 
     async def get(
         self, path: str, query: Query = (), *, accept: str = "application/json", limit: int | None = None
@@ -78,24 +74,14 @@ class Connection:
         self, path: str, query: Query = (), *, accept: str = "application/json", silence: float
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         """Entered once the server has agreed. Each chunk is all that has arrived since the last."""
-        credentials = self._client.credentials
-        credential = await credentials.current()
-        body = await self._client.send(path, query, accept, silence, credential)
-        try:
-            may_renew = body.status == 401 and time.monotonic() >= self._no_renewal_until
-            if may_renew and (renewed := await credentials.renewed(credential)):
-                body.close()
-                body = await self._client.send(path, query, accept, silence, renewed)
-                if body.status == 401:
-                    self._no_renewal_until = time.monotonic() + _RENEWAL_PAUSE_SECONDS
-            if not 200 <= body.status < 300:
+        with closing(await self._transport.get(path, query, accept, silence)) as body:
+            status, headers = body.response.status, body.response.headers
+            if not 200 <= status < 300:
                 content = b""
                 with suppress(TransportError), anyio.move_on_after(_ERROR_BODY_SECONDS):
                     content = await _read(body, _LARGEST_ERROR_BODY)
-                raise ApiError.from_response(body.status, content, body.retry_after)
+                raise ApiError.from_response(status, content, headers.get("Retry-After"))
             yield body
-        finally:
-            body.close()
 
 
 async def _read(chunks: AsyncIterator[bytes], limit: int | None) -> bytes:

@@ -10,9 +10,10 @@ from typing import Any, Protocol
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.kube.failures import CredentialError
-from rollout_watch.kube.kubeconfig import AuthProvider, Entry, User
+from rollout_watch.kube.kubeconfig import AuthProvider, ConfigEntry, UserConfig
 from rollout_watch.kube.settings import file_or_data, read_file
 from rollout_watch.kube.tls import Trust
+from rollout_watch.targets.text import decode
 
 REREAD_SECONDS = 60.0
 
@@ -23,17 +24,17 @@ class Credential:
     tls: ssl.SSLContext | None
 
 
-class Source(Protocol):
+class CredentialSource(Protocol):
     async def current(self) -> Credential: ...
 
     async def renewed(self, refused: Credential) -> Credential | None:
         """Something else to try after a 401, if there is anything."""
 
 
-class Stored:
+class StoredCredentials:
     """A token, password or certificate in the kubeconfig, or in files that may be rotated."""
 
-    def __init__(self, user: Entry[User], trust: Trust | None) -> None:
+    def __init__(self, user: ConfigEntry[UserConfig], trust: Trust | None) -> None:
         self._user = user
         self._trust = trust
         self._pair: tuple[bytes, bytes] | None = None
@@ -69,11 +70,11 @@ class Stored:
         self._pair = pair
 
 
-class Borrowed:
+class ApiClientCredentials:
     """Whatever the Configuration of a caller's ApiClient gives, through its refresh hook if it has one."""
 
-    def __init__(self, configuration: Any) -> None:
-        self._configuration = configuration
+    def __init__(self, configuration: Any, tls: ssl.SSLContext | None) -> None:
+        self._configuration, self._tls = configuration, tls
 
     async def current(self) -> Credential:
         try:
@@ -81,7 +82,7 @@ class Borrowed:
         except Exception as error:
             raise CredentialError(f"api_client: its refresh hook raised {type(error).__name__}") from error
         value = settings.get("BearerToken", {}).get("value")
-        return Credential(value.strip() if value else None, None)
+        return Credential(value.strip() if value else None, self._tls)
 
     async def renewed(self, refused: Credential) -> Credential | None:
         credential = await self.current()
@@ -95,27 +96,23 @@ def bearer(token: str) -> str:
     return f"Bearer {token}"
 
 
-def basic(username: str, password: str) -> str:
-    return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
-
-
 _OIDC_ADVICE = "run any kubectl command to renew it, or use an exec plugin such as kubelogin"
 
 
-def _authorization(entry: Entry[User]) -> str | None:
+def _authorization(entry: ConfigEntry[UserConfig]) -> str | None:
     user = entry.value
     if (user.token or user.token_file) and (user.username or user.password):
         raise ValueError("a token and a username or password are both set; keep one")
     if user.token_file:
         try:
-            return bearer(read_file(entry, "tokenFile", user.token_file).decode("utf-8-sig", "replace"))
+            return bearer(decode(read_file(entry, "tokenFile", user.token_file), f"{entry.place}: tokenFile"))
         except InputError:
             if not user.token:
                 raise
     if user.token:
         return bearer(user.token)
     if user.username:
-        return basic(user.username, user.password)
+        return "Basic " + base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
     if provider := user.auth_provider:
         if provider.name != "oidc":
             plugin = {"gcp": "gke-gcloud-auth-plugin", "azure": "kubelogin"}.get(provider.name)

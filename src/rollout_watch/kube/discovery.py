@@ -1,5 +1,6 @@
 """One shared, retried discovery. As the first contact, it also decides that a cluster is unreachable."""
 
+import asyncio
 import math
 
 import anyio
@@ -22,7 +23,7 @@ class Discovery:
         self._mapper = RESTMapper(())
         self._asked_at = -math.inf
         self._reached = False
-        self._in_flight: anyio.Event | None = None
+        self._fetching = asyncio.Lock()
         self._gave_up: ClusterError | None = None
         self.last_failure: RequestError | None = None
 
@@ -32,27 +33,14 @@ class Discovery:
 
     async def mapper(self, *, max_age: float) -> RESTMapper:
         """A mapper no older than `max_age` seconds. Concurrent callers share one fetch."""
-        oldest = anyio.current_time() - max_age
-        while self._asked_at < oldest:
-            if self._in_flight is None:
-                await self._refresh()
-                continue
-            await self._in_flight.wait()
-            if self._gave_up is not None:
-                raise type(self._gave_up)(*self._gave_up.args)
+        oldest, gave_up_before = anyio.current_time() - max_age, self._gave_up
+        if self._asked_at < oldest:
+            async with self._fetching:
+                if self._gave_up is not None and self._gave_up is not gave_up_before:
+                    raise type(self._gave_up)(*self._gave_up.args)
+                if self._asked_at < oldest:
+                    await self._fetch_with_retries()
         return self._mapper
-
-    async def _refresh(self) -> None:
-        self._in_flight = done = anyio.Event()
-        self._gave_up = None
-        try:
-            await self._fetch_with_retries()
-        except ClusterError as error:
-            self._gave_up = error
-            raise
-        finally:
-            self._in_flight = None
-            done.set()
 
     async def _fetch_with_retries(self) -> None:
         backoff = Backoff()
@@ -65,9 +53,10 @@ class Discovery:
                 pause = backoff.next_pause(failure)
                 self._reached |= isinstance(failure, ApiError) and failure.code == 429
                 if not self._reached and (_is_final(failure) or anyio.current_time() + pause > give_up_at):
-                    raise cluster_error(self._connection.server, failure) from None
+                    self._gave_up = cluster_error(self._connection.server, failure)
+                    raise self._gave_up from None
                 if self.last_failure is None:
-                    log.warning(f"no answer from {self._connection.server}, retrying: {failure}")
+                    log.warning("no answer, retrying", server=self._connection.server, error=str(failure))
                 self.last_failure = failure
                 await anyio.sleep(pause)
             else:

@@ -30,7 +30,7 @@ class _Named(Struct, rename="camel"):
     subresource: str = ""
 
 
-class _Entry(Struct, rename="camel"):
+class _ApiResource(Struct, rename="camel"):
     """A resource, in the fields of either format."""
 
     verbs: list[str] | None = None
@@ -51,7 +51,7 @@ class _Entry(Struct, rename="camel"):
 
 class _Version(Struct):
     version: str = ""
-    resources: list[_Entry] | None = None
+    resources: list[_ApiResource] | None = None
     freshness: str = ""
 
 

@@ -3,7 +3,8 @@
 import json
 import math
 import time
-from http import HTTPStatus
+from email.utils import parsedate_to_datetime
+from http.client import responses
 from typing import Any, Self
 
 from rollout_watch.base.model import Json
@@ -41,7 +42,7 @@ class ApiError(RequestError):
         super().__init__(code, reason, message, causes, retry_after)
         self.code = code
         self.reason = one_line(reason)
-        self.message = one_line(message) or _phrase(code)
+        self.message = one_line(message) or responses.get(code, "Unexpected answer")
         self.causes = causes
         self.retry_after = retry_after
 
@@ -88,20 +89,11 @@ def _field(parent: object, name: str, kind: type) -> Any:
     return value if type(value) is kind else None
 
 
-def _phrase(code: int) -> str:
-    try:
-        return HTTPStatus(code).phrase
-    except ValueError:
-        return "Unexpected answer"
-
-
 def _delay(header: str) -> float | None:
     """Retry-After holds either seconds or a date."""
     try:
         seconds = float(header)
     except ValueError:
-        from email.utils import parsedate_to_datetime
-
         try:
             seconds = parsedate_to_datetime(header).timestamp() - time.time()
         except (ValueError, OverflowError):

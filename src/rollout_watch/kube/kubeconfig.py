@@ -1,6 +1,5 @@
 """Finds, parses and merges kubeconfig files as kubectl does."""
 
-import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from rollout_watch.base.errors import InputError
+from rollout_watch.targets.documents import read_documents
 from rollout_watch.targets.text import decode
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ class Extension(msgspec.Struct):
     extension: Any = None
 
 
-class Cluster(msgspec.Struct, rename="kebab"):
+class ClusterConfig(msgspec.Struct, rename="kebab"):
     server: str = ""
     tls_server_name: str = ""
     insecure_skip_tls_verify: bool = False
@@ -52,7 +52,7 @@ class AuthProvider(msgspec.Struct):
     config: dict[str, Any] = {}
 
 
-class User(msgspec.Struct, rename="kebab"):
+class UserConfig(msgspec.Struct, rename="kebab"):
     client_certificate: str = ""
     client_certificate_data: str = ""
     client_key: str = ""
@@ -69,7 +69,7 @@ class User(msgspec.Struct, rename="kebab"):
     exec: Exec | None = None
 
 
-class Context(msgspec.Struct):
+class ContextConfig(msgspec.Struct):
     cluster: str = ""
     user: str = ""
     namespace: str = ""
@@ -84,7 +84,7 @@ class _File(msgspec.Struct, rename="kebab"):
 
 
 @dataclass(frozen=True, repr=False)
-class Entry(Generic[T]):
+class ConfigEntry(Generic[T]):
     """A cluster, user or context, with where it came from."""
 
     value: T
@@ -103,9 +103,9 @@ class Kubeconfig:
     searched: list[Path]
     found: list[Path] = field(default_factory=list)
     current_context: str = ""
-    clusters: dict[str, Entry[Cluster]] = field(default_factory=dict)
-    users: dict[str, Entry[User]] = field(default_factory=dict)
-    contexts: dict[str, Entry[Context]] = field(default_factory=dict)
+    clusters: dict[str, ConfigEntry[ClusterConfig]] = field(default_factory=dict)
+    users: dict[str, ConfigEntry[UserConfig]] = field(default_factory=dict)
+    contexts: dict[str, ConfigEntry[ContextConfig]] = field(default_factory=dict)
 
 
 def load(explicit: str | os.PathLike[str] | None) -> Kubeconfig:
@@ -122,9 +122,9 @@ def load(explicit: str | os.PathLike[str] | None) -> Kubeconfig:
         file = _parse(data, f"kubeconfig {path}")
         merged.found.append(path)
         merged.current_context = merged.current_context or file.current_context
-        merged.clusters = _entries(file.clusters, "cluster", Cluster, path) | merged.clusters
-        merged.users = _entries(file.users, "user", User, path) | merged.users
-        merged.contexts = _entries(file.contexts, "context", Context, path) | merged.contexts
+        merged.clusters = _entries(file.clusters, "cluster", ClusterConfig, path) | merged.clusters
+        merged.users = _entries(file.users, "user", UserConfig, path) | merged.users
+        merged.contexts = _entries(file.contexts, "context", ContextConfig, path) | merged.contexts
     return merged
 
 
@@ -137,28 +137,22 @@ def _default_paths() -> list[Path]:
         return []
 
 
-def _entries(items: list[dict[str, Any]], key: str, kind: type[T], path: Path) -> dict[str, Entry[T]]:
-    entries: dict[str, Entry[T]] = {}
+def _entries(items: list[dict[str, Any]], key: str, kind: type[T], path: Path) -> dict[str, ConfigEntry[T]]:
+    entries: dict[str, ConfigEntry[T]] = {}
     for item in items:
         name = _convert(item.get("name", ""), str, f"kubeconfig {path}, the name of a {key}")
         place = f"kubeconfig {path}, {key} {name!r}"
         if name in entries:
             raise InputError(f"{place}: defined twice")
-        entries[name] = Entry(_convert(item.get(key, {}), kind, place), place, path.absolute().parent)
+        entries[name] = ConfigEntry(_convert(item.get(key, {}), kind, place), place, path.absolute().parent)
     return entries
 
 
 def _parse(data: bytes, place: str) -> _File:
     if len(data) > _LARGEST_FILE:
         raise InputError(f"{place}: larger than {_LARGEST_FILE // 2**20} MiB")
-    text = decode(data, place)
-    try:
-        document = _without_nulls(json.loads(text))
-    except (ValueError, RecursionError):
-        from rollout_watch.targets.yaml_reader import read_yaml
-
-        document = _without_nulls(next(iter(read_yaml(text, place, None)), None))
-    file = _convert({} if document is None else document, _File, place)
+    document, _ = next(read_documents(decode(data, place), place), ({}, place))
+    file = _convert(_without_nulls(document), _File, place)
     if file.kind not in ("Config", ""):
         raise InputError(f"{place}: its kind is not Config")
     return file

@@ -18,7 +18,7 @@ from rollout_watch.base import log
 from rollout_watch.base.model import Json
 from rollout_watch.kube.credentials import Credential, bearer
 from rollout_watch.kube.failures import CredentialError, one_line
-from rollout_watch.kube.kubeconfig import Cluster, Entry, Exec, User
+from rollout_watch.kube.kubeconfig import ClusterConfig, ConfigEntry, Exec, UserConfig
 from rollout_watch.kube.tls import Trust
 
 NOTE_AFTER_SECONDS = 3.0
@@ -43,7 +43,13 @@ class _Answer(msgspec.Struct, rename="camel"):
 class Plugin:
     """Runs the plugin when its credential is missing, expired or refused. Requests share each run."""
 
-    def __init__(self, spec: Exec, user: Entry[User], cluster: Entry[Cluster], trust: Trust | None) -> None:
+    def __init__(
+        self,
+        spec: Exec,
+        user: ConfigEntry[UserConfig],
+        cluster: ConfigEntry[ClusterConfig],
+        trust: Trust | None,
+    ) -> None:
         if not spec.command:
             raise user.error("exec has no command")
         if spec.api_version not in _VERSIONS:
@@ -127,8 +133,9 @@ class Plugin:
             raise ValueError("this event loop cannot start processes") from None
 
     def _note_delay(self) -> None:
-        command = one_line(self._spec.command)
-        log.warning(f"still waiting for the credential plugin {command}; it may need you to log in")
+        log.warning(
+            "still waiting for the credential plugin; it may need you to log in", command=self._command
+        )
 
     def _accept(self, output: bytes) -> Credential:
         try:
@@ -162,7 +169,7 @@ async def _end(process: Process) -> None:
             await process.aclose()  # kills the process if the time runs out
 
 
-def _cluster_info(cluster: Cluster, trust: Trust | None) -> Json:
+def _cluster_info(cluster: ClusterConfig, trust: Trust | None) -> Json:
     extensions = {item.name: item.extension for item in cluster.extensions}
     info = {
         "server": cluster.server,

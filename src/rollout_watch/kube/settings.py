@@ -8,15 +8,15 @@ from pathlib import Path
 from urllib.parse import quote
 
 from rollout_watch.base.errors import InputError
-from rollout_watch.kube.kubeconfig import Cluster, Entry, Kubeconfig, User, load
+from rollout_watch.kube.kubeconfig import ClusterConfig, ConfigEntry, Kubeconfig, UserConfig, load
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
 @dataclass(frozen=True)
 class Settings:
-    cluster: Entry[Cluster]
-    user: Entry[User]
+    cluster: ConfigEntry[ClusterConfig]
+    user: ConfigEntry[UserConfig]
     namespace: str
 
 
@@ -52,7 +52,7 @@ def default_namespace() -> str:
         return "default"
 
 
-def impersonation(user: User, as_user: str | None, as_groups: Sequence[str]) -> list[tuple[str, str]]:
+def impersonation(user: UserConfig, as_user: str | None, as_groups: Sequence[str]) -> list[tuple[str, str]]:
     """The headers that ask to act as someone else. Each option replaces its own kubeconfig field."""
     headers = [("Impersonate-Group", group) for group in as_groups or user.as_groups]
     if user.as_uid:
@@ -69,7 +69,7 @@ def impersonation(user: User, as_user: str | None, as_groups: Sequence[str]) -> 
     return headers
 
 
-def file_or_data(entry: Entry[Cluster] | Entry[User], key: str) -> bytes:
+def file_or_data(entry: ConfigEntry[ClusterConfig] | ConfigEntry[UserConfig], key: str) -> bytes:
     """What `key` names, or what `key`-data holds; empty if neither is set."""
     attribute = key.replace("-", "_")
     file, data = getattr(entry.value, attribute), getattr(entry.value, f"{attribute}_data")
@@ -83,7 +83,7 @@ def file_or_data(entry: Entry[Cluster] | Entry[User], key: str) -> bytes:
         raise entry.error(f"{key}-data is not base64") from None
 
 
-def read_file(entry: Entry[Cluster] | Entry[User], key: str, written: str) -> bytes:
+def read_file(entry: ConfigEntry[ClusterConfig] | ConfigEntry[UserConfig], key: str, written: str) -> bytes:
     # A key or a token pasted in place of its file's name must not be quoted.
     if len(written) > 400 or not written.isprintable() or written.startswith(("LS0t", "eyJ", "-----")):
         raise entry.error(f"{key} must name a file, not hold its content")
@@ -106,7 +106,8 @@ def _from_context(config: Kubeconfig, name: str) -> Settings:
     user = config.users.get(context.user)
     if user is None and context.user and cluster.value.server.startswith("https:"):
         raise entry.error(f"there is no user {context.user!r}")
-    return Settings(cluster, user or Entry(User(), entry.place), context.namespace or default_namespace())
+    anonymous = ConfigEntry(UserConfig(), entry.place)
+    return Settings(cluster, user or anonymous, context.namespace or default_namespace())
 
 
 def _in_pod() -> bool:
@@ -120,8 +121,8 @@ def _from_pod() -> Settings:
     authority = "ca.crt" if (SERVICE_ACCOUNT / "ca.crt").exists() else ""
     place = "in-cluster configuration"
     return Settings(
-        Entry(Cluster(server=server, certificate_authority=authority), place, SERVICE_ACCOUNT),
-        Entry(User(token_file="token"), place, SERVICE_ACCOUNT),
+        ConfigEntry(ClusterConfig(server=server, certificate_authority=authority), place, SERVICE_ACCOUNT),
+        ConfigEntry(UserConfig(token_file="token"), place, SERVICE_ACCOUNT),
         default_namespace(),
     )
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rollout_watch.kube.kubeconfig import Cluster, Entry
+from rollout_watch.kube.kubeconfig import ClusterConfig, ConfigEntry
 from rollout_watch.kube.settings import file_or_data
 
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----")
@@ -17,9 +17,10 @@ _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTI
 class Trust:
     """How a cluster's certificate is checked."""
 
-    def __init__(self, cluster: Entry[Cluster]) -> None:
+    def __init__(self, cluster: ConfigEntry[ClusterConfig]) -> None:
         self._cluster = cluster
         self.authority = file_or_data(cluster, "certificate-authority")
+        self.certificates = b"\n".join(_CERTIFICATE.findall(self.authority))
         if self.authority and cluster.value.insecure_skip_tls_verify:
             raise cluster.error("a certificate-authority and insecure-skip-tls-verify are both set; keep one")
 
@@ -33,9 +34,7 @@ class Trust:
             context.verify_mode = ssl.CERT_NONE
         elif self.authority:
             try:
-                context.load_verify_locations(
-                    cadata=b"\n".join(_CERTIFICATE.findall(self.authority)).decode()
-                )
+                context.load_verify_locations(cadata=self.certificates.decode())
             except (ssl.SSLError, ValueError):
                 raise self._cluster.error("its certificate-authority is not a PEM certificate") from None
         else:
@@ -49,7 +48,7 @@ def _identify(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
     if not (certificate and key):
         raise ValueError("a client certificate and its key are needed together")
     try:
-        with _as_file(certificate + b"\n" + key) as path:
+        with as_file(certificate + b"\n" + key) as path:
             context.load_cert_chain(path, password=_refuse_password)
     except ssl.SSLError as error:
         if error.reason in ("KEY_VALUES_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
@@ -66,7 +65,7 @@ def _refuse_password() -> bytes:
 
 
 @contextmanager
-def _as_file(content: bytes) -> Iterator[Path]:
+def as_file(content: bytes) -> Iterator[Path]:
     """The ssl module takes keys only from files. On Linux this one is in memory."""
     if hasattr(os, "memfd_create") and Path("/proc/self/fd").is_dir():
         with os.fdopen(os.memfd_create("client-key"), "wb") as file:

@@ -1,90 +1,106 @@
-"""The HTTP layer beneath an ApiClient, in place of kubernetes-asyncio's own.
+"""Sends requests through an ApiClient, and stands in for the aiohttp session beneath it.
 
-That one follows redirects, reads netrc, re-quotes paths, cannot repeat a header or change its client
-certificate, sets no keepalive, and hangs on its 101st connection.
+kubernetes-asyncio's own session follows redirects, reads netrc, re-quotes paths, cannot repeat a header or
+change its client certificate, sets no keepalive, and hangs on its 101st connection.
 """
 
 import os
 import socket
 import ssl
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote, urlencode
 
 import aiohttp
 from yarl import URL
 
 from rollout_watch.kube.addresses import printable
-from rollout_watch.kube.credentials import Credential
+from rollout_watch.kube.body import FAILURES, Body, abort
+from rollout_watch.kube.credentials import Credential, CredentialSource
 from rollout_watch.kube.failures import TransportError
 
 CONNECT_SECONDS = 5.0
 _READ_BUFFER = 2**20
 # A peer that has vanished is noticed after 30 s. macOS calls the idle time TCP_KEEPALIVE.
 _KEEPALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPALIVE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
-
-# RuntimeError is how aiohttp says that a session or a connection is closed.
-FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError, ValueError)
-
-
-@dataclass(frozen=True)
-class Options:
-    """What differs between requests. ApiClient hands it down untouched, as `_request_timeout`."""
-
-    accept: str
-    silence: float
-    credential: Credential
+_RENEWAL_PAUSE_SECONDS = 5.0
 
 
 class Transport:
     def __init__(
         self,
-        session: aiohttp.ClientSession,
-        *,
-        headers: Sequence[tuple[str, str]],
-        server_name: str | None,
+        api: Any,
+        server: URL,
         proxy: URL | None,
-        proxy_headers: Mapping[str, str] | None = None,
+        headers: Sequence[tuple[str, str]],
+        credentials: CredentialSource,
+        borrowed: aiohttp.ClientSession | None = None,
     ) -> None:
-        self._session = session
-        self._headers = list(headers)
-        self._server_name = server_name or None
-        self._proxy = proxy
-        self._proxy_headers = proxy_headers
+        self.server, self.credentials = printable(server), credentials
+        self._api, self._proxy, self._headers, self._borrowed = api, proxy, headers, borrowed
+        self._no_renewal_until = 0.0
+        self._session = borrowed or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=_keepalive_socket),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+        api.configuration.host, api.rest_client.proxy, api.rest_client.pool_manager = self.server, proxy, self
 
-    async def GET(
-        self,
-        url: str,
-        *,
-        headers: Mapping[str, str],
-        query_params: Sequence[tuple[str, str]] | None,
-        _preload_content: bool,
-        _request_timeout: Options,
+    async def get(self, path: str, query: Sequence[tuple[str, str]], accept: str, silence: float) -> Body:
+        try:
+            response = await self._api.call_api(
+                path,
+                "GET",
+                query_params=list(query),
+                header_params={"Accept": accept},
+                _preload_content=False,
+                _request_timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=silence),
+            )
+        except FAILURES as error:
+            raise self._explain(error, silence) from None
+        return Body(response, lambda error: self._explain(error, silence))
+
+    async def request(self, **request: Any) -> aiohttp.ClientResponse:
+        """What the ApiClient calls. After a 401 the request is sent once more, with renewed credentials."""
+        credential = await self.credentials.current()
+        response = await self._send(credential, **request)
+        if response.status == 401 and time.monotonic() >= self._no_renewal_until:
+            try:
+                renewed = await self.credentials.renewed(credential)
+            except BaseException:
+                abort(response)
+                raise
+            if renewed:
+                abort(response)
+                response = await self._send(renewed, **request)
+                if response.status == 401:
+                    self._no_renewal_until = time.monotonic() + _RENEWAL_PAUSE_SECONDS
+        return response
+
+    async def close(self) -> None:
+        if not self._borrowed:
+            await self._session.close()
+
+    async def _send(
+        self, credential: Credential, url: str, headers: Mapping[str, str], **options: Any
     ) -> aiohttp.ClientResponse:
-        options = _request_timeout
-        ours = [*self._headers, ("Accept", options.accept)]
-        if options.credential.authorization:
-            ours.append(("Authorization", options.credential.authorization))
-        replaced = {name.lower() for name, _ in ours}
-        if query_params:
-            url += "?" + urlencode(query_params, quote_via=quote, errors="surrogateescape")
-        target = URL(url, encoded=True)
-        return await self._session.get(
-            target,
-            headers=[*(item for item in headers.items() if item[0].lower() not in replaced), *ours],
+        ours = [*self._headers]
+        if credential.authorization:
+            ours.append(("Authorization", credential.authorization))
+        dropped = {"content-type", *(name.lower() for name, _ in ours)}
+        if not url.startswith("https:"):
+            options.pop("server_hostname", None)
+        return await self._session.request(
+            url=URL(url, encoded=True),
+            headers=[*(item for item in headers.items() if item[0].lower() not in dropped), *ours],
             allow_redirects=False,
             raise_for_status=False,
-            ssl=options.credential.tls or True,
-            server_hostname=self._server_name if target.scheme == "https" else None,
-            proxy=self._proxy,
-            proxy_headers=self._proxy_headers,
-            timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=options.silence),
+            ssl=True if credential.tls is None else credential.tls,
             read_bufsize=_READ_BUFFER,
+            **options,
         )
 
-    def explain(self, error: BaseException, silence: float) -> TransportError:
+    def _explain(self, error: BaseException, silence: float) -> TransportError:
         """In our own words: aiohttp's quote URLs and headers, which may hold passwords."""
         cause, permanent = _cause(error, silence)
         if self._proxy:
@@ -93,11 +109,6 @@ class Transport:
         if isinstance(error, aiohttp.ConnectionTimeoutError) and pool and pool.limit:
             cause += f", or all {pool.limit} connections of api_client are in use"
         return TransportError(cause, permanent=permanent)
-
-
-def new_session(tls: ssl.SSLContext | bool = True) -> aiohttp.ClientSession:
-    connector = aiohttp.TCPConnector(limit=0, ssl=tls, socket_factory=_keepalive_socket)
-    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
 def _keepalive_socket(address: Any) -> socket.socket:
