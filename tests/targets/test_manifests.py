@@ -58,6 +58,10 @@ def test_unusable_metadata(tmp_path, metadata, message):
         read(save(tmp_path, f"{HEAD}metadata: {metadata}\n"))
 
 
+def test_placeholders_outside_the_metadata_do_not_stop_a_wait(tmp_path):
+    assert names(save(tmp_path, manifest("a", "data:\n  image: {{IMAGE}}\n"))) == ["a"]
+
+
 def test_repeats_keep_the_highest_generation(stdin):
     versions = [as_dict("a", namespace="shop", uid="u", generation=number) for number in (2, 3, 1)]
     stdin(json.dumps(as_list(*versions, as_dict("a", namespace=""))))

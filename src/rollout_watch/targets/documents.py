@@ -1,24 +1,20 @@
 """From a text to the objects in it: JSON or YAML documents, with Lists opened."""
 
+import json
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
-
-import msgspec
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import Json
-
-if TYPE_CHECKING:
-    from rollout_watch.targets.yaml_reader import Wanted
 
 _MAX_LIST_DEPTH = 100
 _BLANK = re.compile(r"[ \t\r\n\ufeff]*")
 
 
-def read_documents(text: str, place: str, wanted: "Wanted" = None) -> Iterator[tuple[Any, str]]:
-    """Yield each document that is not empty, and its origin. Keys outside `wanted` may be left out."""
-    for number, document in enumerate(_parse(text, place, wanted), 1):
+def read_documents(text: str, place: str) -> Iterator[tuple[Any, str]]:
+    """Yield each document that is not empty, and its origin."""
+    for number, document in enumerate(_parse(text, place), 1):
         if document is not None:
             yield document, f"{place}, document {number}"
 
@@ -48,37 +44,28 @@ def open_lists(document: Any, origin: str, depth: int = 0) -> Iterator[tuple[Jso
         yield from open_lists(item, f"{origin}, item {number}", depth + 1)
 
 
-def _parse(text: str, place: str, wanted: "Wanted") -> list[Any]:
+def _parse(text: str, place: str) -> Iterable[Any]:
     if not text.startswith("{", _skip_blank(text, 0)):
-        return _parse_yaml(text, place, wanted)
+        return _parse_yaml(text, place)
     try:
         return _parse_json(text, place)
     except InputError as json_error:
         # YAML can start with a brace too.
         try:
-            return _parse_yaml(text, place, wanted)
+            return list(_parse_yaml(text, place))
         except InputError:
             if "\n---" in text or not re.match(r'\s*\{\s*"', text):
                 raise
             raise json_error from None
 
 
-def _parse_yaml(text: str, place: str, wanted: "Wanted") -> list[Any]:
+def _parse_yaml(text: str, place: str) -> Iterator[Any]:
     from rollout_watch.targets.yaml_reader import read_yaml
 
-    return read_yaml(text, place, wanted)
+    return read_yaml(text, place)
 
 
 def _parse_json(text: str, place: str) -> list[Any]:
-    try:
-        return [msgspec.json.decode(text)]
-    except (msgspec.DecodeError, RecursionError):
-        return _parse_json_stream(text, place)
-
-
-def _parse_json_stream(text: str, place: str) -> list[Any]:
-    import json
-
     decoder = json.JSONDecoder()
     documents: list[Any] = []
     position = 0

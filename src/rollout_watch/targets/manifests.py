@@ -11,13 +11,6 @@ from rollout_watch.targets.files import describe, read_texts
 from rollout_watch.targets.name_lines import has_name_lines, read_name_lines
 from rollout_watch.targets.target import Target, check_name, check_namespace, parse_kind, without_repeats
 
-_WANTED: dict[str, Any] = {
-    "apiVersion": None,
-    "kind": None,
-    "metadata": dict.fromkeys(("name", "generateName", "namespace", "uid", "generation", "labels")),
-}
-_WANTED["items"] = _WANTED
-
 
 def read_targets(paths: Sequence[str], *, recursive: bool, selector: str | None) -> list[Target]:
     """The objects that `kubectl apply` would find with the same -f, -R and -l, each once."""
@@ -25,7 +18,7 @@ def read_targets(paths: Sequence[str], *, recursive: bool, selector: str | None)
     targets: list[Target] = []
     for place, text in read_texts(paths, recursive=recursive):
         if not has_name_lines(text):
-            for document, origin in read_documents(text, place, _WANTED):
+            for document, origin in read_documents(text, place):
                 targets += manifest_targets(document, origin, parsed)
         elif parsed is None:
             targets += read_name_lines(text, place)
@@ -92,5 +85,7 @@ def _text(value: object, field: str) -> str:
         return ""
     if not isinstance(value, str):
         advice = "; put it in quotes" if isinstance(value, int | float) else ""
+        if isinstance(value, Mapping):
+            advice = "; if this is a template, render it first"
         raise InputError(f"{field} is not text{advice}")
     return value

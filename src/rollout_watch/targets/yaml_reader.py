@@ -1,34 +1,21 @@
 """YAML to JSON values as kubectl converts it, built from the parser's events.
 
-PyYAML's own loader overflows the C stack on deep nesting, has no bound on aliases, and spends most of
-its time on parts that a target does not need.
+PyYAML's own loader overflows the C stack on deep nesting, has no bound on aliases, and is slower.
 """
 
 import base64
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import yaml
-from yaml import (
-    AliasEvent,
-    MappingEndEvent,
-    MappingStartEvent,
-    ScalarEvent,
-    SequenceEndEvent,
-    SequenceStartEvent,
-    StreamEndEvent,
-)
+from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, StreamEndEvent
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.targets.yaml_scalars import as_key, resolve
-from rollout_watch.targets.yaml_trim import trim
 
 MAX_DEPTH = 200
 MAX_ALIASED_VALUES = 1_000_000
-
-# The keys to build, in a mapping or in each mapping of a sequence. None builds everything.
-Wanted: TypeAlias = "Mapping[str, Wanted] | None"
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TAG = "tag:yaml.org,2002:"
@@ -47,27 +34,22 @@ class _Refusal(Exception):
         self.problem_mark = event.start_mark
 
 
-def read_yaml(text: str, place: str, wanted: Wanted) -> list[Any]:
+def read_yaml(text: str, place: str) -> Iterator[Any]:
     """Each document, None for an empty one. Errors never quote the text, which may be a Secret."""
     # Files that were joined with cat keep their byte order marks.
     text = text.replace("\n\ufeff", "\n")
     # A Helm template that trims a line break leaves a comment touching the separator; kubectl splits there.
-    text = text.replace("\n---#", "\n--- #")
-    if text.startswith("---#"):
-        text = f"--- {text[3:]}"
-    if wanted is not None and (trimmed := trim(text, wanted)) is not None:
-        # An error is reported from the whole text, where the line numbers are right.
-        with suppress(yaml.YAMLError, _Refusal):
-            return list(_Builder(trimmed).documents(wanted))
-    documents: list[Any] = []
+    text = re.sub(r"(?m)^---#", "--- #", text) if "---#" in text else text
+    number = 1
     try:
-        documents.extend(_Builder(text).documents(wanted))
+        for document in _Builder(text).documents():
+            yield document
+            number += 1
     except (yaml.MarkedYAMLError, _Refusal) as error:
-        raise InputError(f"{place}, document {len(documents) + 1}, {_explain(error, text)}") from None
+        raise InputError(f"{place}, document {number}, {_explain(error, text)}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(0, text.find(chr(max(0, int(error.character)))))) + 1
         raise InputError(f"{place}, line {line}: YAML does not allow control characters") from None
-    return documents
 
 
 def _explain(error: Any, text: str) -> str:
@@ -97,23 +79,22 @@ class _Builder:
         self._aliased = 0
         self._deepest = 0
 
-    def documents(self, wanted: Wanted) -> Iterator[Any]:
+    def documents(self) -> Iterator[Any]:
         self._next()
         while type(self._next()) is not StreamEndEvent:
             self._anchors.clear()
-            document = self._node(self._next(), wanted, 0)
+            document = self._node(self._next(), 0)
             self._next()
             yield document
 
-    def _node(self, event: Any, wanted: Wanted, depth: int) -> Any:
+    def _node(self, event: Any, depth: int) -> Any:
         if event.anchor is None:
-            return self._value(event, wanted, depth)
+            return self._value(event, depth)
         if type(event) is AliasEvent:
             return self._alias(event, depth)
-        # Any part of an anchored value may be needed where its alias stands, so it is built whole.
         self._anchors.pop(event.anchor, None)
         before, deepest, self._deepest = self._built + self._aliased, self._deepest, depth
-        value = self._value(event, None, depth)
+        value = self._value(event, depth)
         size = self._built + self._aliased - before
         self._anchors[event.anchor] = _Anchor(value, size, self._deepest - depth)
         self._deepest = max(self._deepest, deepest)
@@ -135,53 +116,29 @@ class _Builder:
         if depth > self._deepest:
             self._deepest = depth
 
-    def _value(self, event: Any, wanted: Wanted, depth: int) -> Any:
+    def _value(self, event: Any, depth: int) -> Any:
         self._built += 1
         if type(event) is ScalarEvent:
             return _scalar(event)
         depth += 1
         self._reach(depth, event)
         if type(event) is MappingStartEvent:
-            return self._mapping(wanted, depth)
+            return self._mapping(depth)
         items = []
         while type(event := self._next()) is not SequenceEndEvent:
-            items.append(self._node(event, wanted, depth))
+            items.append(self._node(event, depth))
         return items
 
-    def _mapping(self, wanted: Wanted, depth: int) -> dict[str, Any]:
+    def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         while type(event := self._next()) is not MappingEndEvent:
-            key = self._node(event, None, depth)
-            if type(key) is not str:
-                if isinstance(key, dict | list):
-                    raise _Refusal("a key is not text; if this is a template, render it first", event)
-                key = as_key(key)
+            key = self._node(event, depth)
             if key == "<<" and _is_merge(event):
-                _merge(mapping, self._node(self._next(), wanted, depth), event)
-            elif wanted is None:
-                mapping[key] = self._node(self._next(), None, depth)
-            elif key in wanted:
-                mapping[key] = self._node(self._next(), wanted[key], depth)
+                _merge(mapping, self._node(self._next(), depth), event)
             else:
-                self._skip(depth)
+                # A key that is a mapping is let through: `image: {{IMAGE}}` need not stop a wait.
+                mapping[key if type(key) is str else as_key(key)] = self._node(self._next(), depth)
         return mapping
-
-    def _skip(self, depth: int) -> None:
-        """Pass over one value, minding only its anchors, aliases and depth."""
-        next_event, level = self._next, depth
-        while True:
-            event = next_event()
-            kind = type(event)
-            if kind is MappingEndEvent or kind is SequenceEndEvent:
-                level -= 1
-            elif event.anchor is not None:
-                self._node(event, None, level)
-            elif kind is MappingStartEvent or kind is SequenceStartEvent:
-                level += 1
-                if level > MAX_DEPTH:
-                    self._reach(level, event)
-            if level == depth:
-                return
 
 
 def _scalar(event: Any) -> Any:
