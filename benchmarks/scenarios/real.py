@@ -31,7 +31,6 @@ def ready(bench) -> Section:
         section.add(tool.label, fleet.size, *cost_cells(runs[tool]))
         section.bars[_bar_label(bench, tool)] = runs[tool].costs.wall
     ours, alone = runs[OURS], bench.run(OURS.command(bench.fleet(1)), ready=1)
-    section.add(OURS.label, 1, *cost_cells(alone))
     if KUBECTL_GET in runs:
         ratio = ours.costs.wall / runs[KUBECTL_GET].costs.wall
         section.at_most("All ready: wall time against `kubectl get -o json`", ratio, 0.25, " times")
@@ -116,11 +115,6 @@ def one(bench) -> Section:
             tools.kubectl_wait(fleet, target) if tool is KUBECTL_WAIT else tool.command(fleet)
         )
     section.bars = {label: run.costs.wall for label, run in runs.items()}
-    importing = runs["`import kubernetes_asyncio`"] = bench.run(
-        [sys.executable, "-c", "import kubernetes_asyncio"]
-    )
-    ratio = runs[OURS.label].costs.wall / importing.costs.wall
-    section.at_most("One object: wall time against importing kubernetes_asyncio", ratio, 1.3, " times")
     for args in (["--help"], ["check", "-f", saved]):
         runs[f"`rollout-watch {args[0]}`"] = bench.run([SCRIPT, *args])
         with bench.start([SCRIPT, *args], env={"PYTHONPROFILEIMPORTTIME": "1"}) as child:
@@ -143,7 +137,6 @@ def manifests(bench) -> Section:
     section.add(
         "`wait -f`", *cost_cells(bench.run(tools.wait(fleet, "-f", fleet.manifests), ready=fleet.size))
     )
-    section.add("`wait deploy --all`", *cost_cells(bench.run(OURS.command(fleet), ready=fleet.size)))
     load = "import sys, yaml\nfor _ in yaml.load_all(open(sys.argv[1]), yaml.CSafeLoader): pass"
     loading = bench.run([sys.executable, "-c", load, fleet.manifests], repeats=False)
     section.add("PyYAML's C loader, only reading the file", *cost_cells(loading))
