@@ -3,7 +3,7 @@ BIN := .venv/bin
 EXTRAS := cel,dev,bench
 INSTALLED := .venv/installed
 
-.PHONY: test test-node demo bench soak lock
+.PHONY: test test-node traces demo bench gauntlet soak lock
 
 test: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -16,11 +16,17 @@ test: $(INSTALLED)
 test-node: $(INSTALLED)
 	$(BIN)/python -m tests.node $(BIN)/pytest -n 6 --dist worksteal $(or $(ARGS),tests/node)
 
+traces: $(INSTALLED)
+	$(BIN)/python -m tests.node $(BIN)/python -m tests.node.record $(ARGS)
+
 demo: $(INSTALLED)
 	$(BIN)/python -m tests.demo
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+gauntlet: $(INSTALLED)
+	$(BIN)/python -m tests.node $(BIN)/python -m benchmarks.gauntlet $(ARGS)
 
 soak: $(INSTALLED)
 	$(BIN)/python -m benchmarks.soak $(ARGS)

@@ -84,24 +84,24 @@ def stop(status, code, reason=None, **details) -> dict:
     return _with_state(status, terminated={**terminated, **details})
 
 
-def warning(container: Container, status: dict) -> tuple[str, str] | None:
-    """The reason and message of the Event that goes with a report."""
+def warnings(container: Container, status: dict) -> list[tuple[str, str]]:
+    """The reasons and messages of the Events that go with a report."""
     image = container.spec["image"]
     match waiting_reason(status):
         case "ErrImagePull":
-            return "Failed", f'Failed to pull image "{image}": {_pull_error(image)}'
+            pull = f'Failed to pull image "{image}": {_pull_error(image)}'
+            return [("Failed", pull), ("Failed", "Error: ErrImagePull")]
         case "ImagePullBackOff":
-            return "Failed", "Error: ImagePullBackOff"
+            return [("Failed", "Error: ImagePullBackOff")]
         case "CreateContainerConfigError":
-            return "Failed", f"Error: {container.config_error}"
+            return [("Failed", f"Error: {container.config_error}")]
         case "CrashLoopBackOff":
-            return (
-                "BackOff",
-                f"Back-off restarting failed container {status['name']} in pod {_pod(container)}",
-            )
+            return [
+                ("BackOff", f"Back-off restarting failed container {status['name']} in pod {_pod(container)}")
+            ]
     if container.fault == "unhealthy" and "running" in status["state"]:
-        return "Unhealthy", "Readiness probe failed: HTTP probe failed with statuscode: 503"
-    return None
+        return [("Unhealthy", "Readiness probe failed: HTTP probe failed with statuscode: 503")]
+    return []
 
 
 def _start(container, status):

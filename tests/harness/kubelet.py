@@ -140,7 +140,7 @@ class Kubelet:
         running = [self._container(pod, spec) for spec in pods.specs(pod)]
         reports = pods.advance(pod, running, retry)
         for container, old, new in zip(running, before, reports, strict=True):
-            if (retry or old != new) and (warning := containers.warning(container, new)):
+            for warning in containers.warnings(container, new) if retry or old != new else ():
                 self._warn(pod, *warning, field_path=container.field_path)
         return reports
 

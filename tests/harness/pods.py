@@ -55,6 +55,7 @@ def status(pod, reports, *, phase=None) -> dict:
     return {
         "startTime": now(),
         **pod["status"],
+        "observedGeneration": pod["metadata"]["generation"],
         "phase": phase,
         "conditions": _conditions(pod, phase, inits, reports[count:]),
         "containerStatuses": reports[count:],
@@ -86,17 +87,21 @@ def _conditions(pod, phase, inits, mains):
     ]
     ended = {"Succeeded": {"reason": "PodCompleted"}, "Failed": {"reason": "PodFailed"}}.get(phase)
     not_ready = ended or _naming("ContainersNotReady", "unready", unready)
+    has_sandbox = not ended and any(waiting_reason(r) not in _NOT_BEGUN for r in (*inits, *mains))
     objections = {
+        "PodReadyToStartContainers": None if has_sandbox else {},
         "Initialized": _naming("ContainersNotInitialized", "incomplete", incomplete),
         "Ready": not_ready or _closed_gates(pod, known),
         "ContainersReady": not_ready,
         "PodScheduled": None,
     }
     for name, objection in objections.items():
-        value, before = "False" if objection else "True", known.get(name, {})
+        value, before = "True" if objection is None else "False", known.get(name, {})
         since = before["lastTransitionTime"] if before.get("status") == value else now()
         known[name] = {"type": name, "status": value, "lastProbeTime": None, "lastTransitionTime": since}
         known[name] |= objection or {}
+    if phase == "Succeeded":
+        known["Initialized"] |= ended
     return list(known.values())
 
 
