@@ -2,9 +2,6 @@
 
 import argparse
 import compileall
-import os
-import platform
-import re
 import sys
 import time
 from pathlib import Path
@@ -12,7 +9,7 @@ from pathlib import Path
 import rollout_watch
 from benchmarks import chart, tools
 from benchmarks.bench import Bench
-from benchmarks.report import targets_markdown
+from benchmarks.report import machine, targets_markdown
 from benchmarks.scenarios import SCENARIOS
 from tests.harness import ControlPlane
 
@@ -80,13 +77,7 @@ def _peers(text: str) -> list[str]:
 
 
 def _setting(bench: Bench) -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    version = bench.cluster.api.request("GET", "/version")["gitVersion"]
-    text = (
-        f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, shared with "
-        f"the servers; Python {platform.python_version()}; Kubernetes {version}. "
-        f"Quick runs are the median of {bench.repeat}."
-    )
+    text = f"{machine(bench.cluster)}. Quick runs are the median of {bench.repeat}."
     if bench.size != _FULL_SIZE:
         text += f" The targets are meant for {_FULL_SIZE:,} objects, and this run has {bench.size:,}."
     return text + (" The profiler slows rollout-watch in this run." if bench.profiles else "")

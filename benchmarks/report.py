@@ -1,6 +1,10 @@
 """Results, and their Markdown."""
 
+import os
+import platform
+import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 COST_COLUMNS = ("Wall", "CPU", "Peak memory", "Requests")
 
@@ -42,6 +46,15 @@ class Section:
 
     def markdown(self) -> str:
         return f"## {self.title}\n\n{self.note}\n\n{table(self.columns, self.rows)}\n"
+
+
+def machine(cluster) -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    version = cluster.api.request("GET", "/version")["gitVersion"]
+    return (
+        f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, shared with "
+        f"the servers; Python {platform.python_version()}; Kubernetes {version}"
+    )
 
 
 def targets_markdown(targets: list[Target]) -> str:

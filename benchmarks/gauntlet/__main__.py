@@ -1,0 +1,50 @@
+"""Judge good and bad releases with rollout-watch, kubectl and Helm, and print the results as Markdown."""
+
+import argparse
+import os
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.gauntlet import tables
+from benchmarks.gauntlet.trial import TIMEOUT, Trial
+from benchmarks.report import machine
+from tests.node.cluster import VARIABLE, NodeCluster
+from tests.node.releases import RELEASES
+
+# Between releases, so that one's start does not slow the next.
+_PAUSE = 3
+# The previous versions are no longer new when they are replaced.
+_PREVIOUS_AGE = 15
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("make gauntlet", description=__doc__)
+    parser.add_argument("releases", nargs="*", metavar="RELEASE", help=f"default: {', '.join(RELEASES)}")
+    parser.add_argument("--transcripts", action="store_true", help="print each tool's output to stderr")
+    options = parser.parse_args()
+    if unknown := set(options.releases) - set(RELEASES):
+        parser.error(f"no such release: {', '.join(sorted(unknown))}")
+    if VARIABLE not in os.environ:
+        parser.error("this needs the real node, which `make gauntlet` starts")
+    cluster = NodeCluster.attach()
+    trials = [Trial(cluster, RELEASES[name]) for name in options.releases or RELEASES]
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(Trial.install_previous, trials))
+    time.sleep(_PREVIOUS_AGE)
+
+    def run(turn, trial):
+        time.sleep(turn * _PAUSE)
+        answers = trial.run()
+        print(f"({trial.release.name} is judged)", file=sys.stderr)
+        for tool, answer in answers.items() if options.transcripts else ():
+            print(f"--- {trial.release.name}, {tool}: exit {answer.code}\n{answer.output}", file=sys.stderr)
+        return trial.release, answers
+
+    with ThreadPoolExecutor(len(trials)) as pool:
+        results = list(pool.map(run, range(len(trials)), trials))
+    print(f"{machine(cluster)}. Every timeout is {TIMEOUT} s.\n\n{tables.markdown(results)}")
+
+
+if __name__ == "__main__":
+    main()
