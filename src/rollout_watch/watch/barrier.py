@@ -9,7 +9,7 @@ from rollout_watch.base.clock import Wakeup, now
 from rollout_watch.kube.backoff import Backoff
 from rollout_watch.kube.failures import RequestError
 from rollout_watch.watch.listwatch import PAGE_SIZE, Listing, is_older
-from rollout_watch.watch.reflector import Reflector, StreamOwner
+from rollout_watch.watch.reflector import Reflector
 from rollout_watch.watch.scope import FEW, Scope, enclosing
 from rollout_watch.watch.snapshot import Snapshot
 
@@ -29,9 +29,8 @@ class Claim:
 
 
 class ReadBarrier:
-    def __init__(self, owner: StreamOwner, stream: Reflector) -> None:
-        self._owner = owner
-        self._stream = stream
+    def __init__(self, reflector: Reflector) -> None:
+        self._reflector = reflector
         self._asking: set[Claim] = set()
         self._asked = Wakeup()
         self._backoff = Backoff()
@@ -41,11 +40,11 @@ class ReadBarrier:
 
         When that is not known, a read is started, and the claim is notified once it may be.
         """
-        stream = self._stream
-        if not stream.in_sync:
+        reflector = self._reflector
+        if not reflector.in_sync:
             return False
         # A resumed watch may still be replaying what it missed.
-        if max(stream.listed_at, claim.proven_at) >= max(as_of, stream.resumed_at):
+        if max(reflector.listed_at, claim.proven_at) >= max(as_of, reflector.resumed_at):
             return True
         if claim not in self._asking:
             self._asking.add(claim)
@@ -54,7 +53,7 @@ class ReadBarrier:
 
     def is_ghost(self, claim: Claim, newcomer: Snapshot) -> bool:
         """Whether an object that has just turned up was already gone again at the last proof."""
-        if claim.proven_at < self._stream.listed_at or not self._stream.scope.spans(newcomer.key):
+        if claim.proven_at < self._reflector.listed_at or not self._reflector.scope.spans(newcomer.key):
             return False
         return is_older(newcomer.version, claim.proven_version)
 
@@ -77,7 +76,7 @@ class ReadBarrier:
 
     async def _prove(self, scopes: set[Scope]) -> str | None:
         """The version that the cache has caught up with; None when a new list is to be the proof."""
-        if self._stream.state == "missing" or self._stream.polling:
+        if self._reflector.state == "missing" or self._reflector.polling:
             await self._by_listing()
             return None
         versions = []
@@ -88,46 +87,46 @@ class ReadBarrier:
         return versions[0]
 
     def _cheapest_reads(self, scopes: set[Scope]) -> Collection[Scope]:
-        is_crowded = len(self._owner.cache.objects) > PAGE_SIZE
+        is_crowded = len(self._reflector.cache.objects) > PAGE_SIZE
         return scopes if is_crowded and len(scopes) <= FEW else [enclosing(scopes)]
 
     async def _catch_up(self, scope: Scope) -> str | None:
-        stream, position = self._stream, self._stream.position
+        reflector, position = self._reflector, self._reflector.position
         try:
-            fresh = await self._owner.source.metadata.list(scope)
+            fresh = await reflector.source.list(scope, metadata_only=True)
         except RequestError as failure:
             await anyio.sleep(self._backoff.next_pause(failure))
-            stream.relist(f"a fresh read failed: {failure}")
+            reflector.relist(f"a fresh read failed: {failure}")
             return None
         self._backoff.reset()
         if is_older(fresh.version, position):
-            stream.relist("the server went back in time")
+            reflector.relist("the server went back in time")
             return None
         has_caught_up = self._test_against(fresh, scope)
         give_up_at = now() + _CATCH_UP_PATIENCE
         while not has_caught_up():
             if now() >= give_up_at:
-                stream.relist("the watch is lagging behind the server")
+                reflector.relist("the watch is lagging behind the server")
                 return None
-            await stream.progress.wait(give_up_at)
+            await reflector.progress.wait(give_up_at)
         return fresh.version
 
     async def _by_listing(self) -> None:
-        stream, asked_at = self._stream, now()
-        stream.relist()
-        while stream.listed_at < asked_at and stream.in_sync:
-            await stream.progress.wait(now() + _CATCH_UP_PATIENCE)
+        reflector, asked_at = self._reflector, now()
+        reflector.relist()
+        while reflector.listed_at < asked_at and reflector.in_sync:
+            await reflector.progress.wait(now() + _CATCH_UP_PATIENCE)
 
     def _test_against(self, fresh: Listing, scope: Scope) -> Callable[[], bool]:
-        stream, cached = self._stream, self._owner.cache.objects
+        reflector, cached = self._reflector, self._reflector.cache.objects
         unseen = list(fresh.objects.values())
-        gone = [old.key for old in self._owner.cache.within(scope) if old.key not in fresh.objects]
+        gone = [old.key for old in self._reflector.cache.within(scope) if old.key not in fresh.objects]
 
         def has_caught_up() -> bool:
             while unseen:
                 wanted, held = unseen[-1], cached.get(unseen[-1].key)
                 is_held = held is not None and (held.uid, held.version) == (wanted.uid, wanted.version)
-                if not is_held and not is_older(wanted.version, stream.position):
+                if not is_held and not is_older(wanted.version, reflector.position):
                     return False
                 unseen.pop()
             while gone:

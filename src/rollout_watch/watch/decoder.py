@@ -27,6 +27,8 @@ _IDENTITY: Projection = {
     }
 }
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# etcd holds objects of 1.5 MiB by default.
+_LONGEST_LINE = 64 * 2**20
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError, TypeError, AttributeError)
 
 _T = TypeVar("_T")
@@ -83,6 +85,30 @@ class _Template(Struct, gc=False):
 
 _decode_template = msgspec.json.Decoder(_Template).decode
 _raw_changes = msgspec.json.Decoder(_Change[Raw]).decode_lines
+
+
+class LineBuffer:
+    """Chunks in, whole lines out."""
+
+    def __init__(self) -> None:
+        self._partial = bytearray()
+
+    def feed(self, chunk: bytes) -> bytes | memoryview:
+        end = chunk.rfind(b"\n") + 1
+        if end == len(chunk) and not self._partial:
+            return chunk
+        if not end:
+            self._partial += chunk
+            if len(self._partial) > _LONGEST_LINE:
+                raise TransportError(f"the watch sent a line of over {_LONGEST_LINE // 2**20} MiB")
+            return b""
+        lines, self._partial = self._partial, bytearray(chunk[end:])
+        lines += memoryview(chunk)[:end]
+        return memoryview(lines)
+
+    def finish(self) -> None:
+        if self._partial.strip():
+            raise TransportError("the watch ended in the middle of an event")
 
 
 class Decoder:

@@ -1,5 +1,8 @@
-"""All the feeds of one connection: one for each resource that somebody wants."""
+"""All the informers of one connection: one for each resource that somebody wants."""
 
+from rollout_watch.base.listeners import Listeners
+from rollout_watch.watch.listwatch import ListWatch
+from rollout_watch.watch.subscription import Subscription
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 
@@ -11,7 +14,7 @@ from rollout_watch.kube.discovery import Discovery
 from rollout_watch.kube.reader import Reader
 from rollout_watch.kube.resources import Resource
 from rollout_watch.watch.decoder import Detail
-from rollout_watch.watch.informer import Informer, Subscription
+from rollout_watch.watch.informer import Informer
 from rollout_watch.watch.reflector import Reflector
 from rollout_watch.watch.scope import Scope
 
@@ -29,54 +32,40 @@ class StreamStatistics(Struct, frozen=True):
 
 
 class InformerFactory:
-    def __init__(
-        self,
-        tasks: TaskGroup,
-        reader: Reader,
-        discovery: Discovery,
-        on_stream: Callable[[Resource, Reflector], None],
-    ) -> None:
+    def __init__(self, tasks: TaskGroup, reader: Reader, discovery: Discovery) -> None:
         self.tasks = tasks
         self.reader = reader
         self.discovery = discovery
-        self._on_stream = on_stream
+        self.stream_changed: Listeners[[Reflector]] = Listeners()
         # By resource, one for each version.
-        self._feeds: defaultdict[str, list[Informer]] = defaultdict(list)
+        self._informers: defaultdict[str, list[Informer]] = defaultdict(list)
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def subscribe(
-        self,
-        resource: Resource,
-        scopes: Collection[Scope],
-        detail: Detail,
-        *,
-        quiet: bool = False,
-    ) -> Subscription:
-        feeds = self._feeds[resource.name]
-        feed = next((feed for feed in feeds if feed.source.resource.version == resource.version), None)
-        if feed is None:
-            feeds.append(feed := Informer(self, resource, detail, self._counts[resource.name]))
-        feed.follow_mapper()
-        return feed.subscribe(scopes, detail, quiet=quiet)
+        self, resource: Resource, scopes: Collection[Scope], detail: Detail, *, quiet: bool = False
+    ) -> tuple[Informer, Subscription]:
+        """Keep the scopes in the informer's cache, until both are given to `unsubscribe`."""
+        versions = self._informers[resource.name]
+        informer = next((each for each in versions if each.source.resource.version == resource.version), None)
+        if informer is None:
+            counts = self._counts[resource.name]
+            source = ListWatch(self.tasks, self.reader, self.discovery, resource, detail, counts)
+            versions.append(informer := Informer(self.tasks, source))
+            informer.stream_changed.add(self.stream_changed.notify)
+        informer.source.follow_definition()
+        return informer, informer.subscribe(scopes, detail, quiet=quiet)
 
-    def announce(self, resource: Resource, stream: Reflector) -> None:
-        self._on_stream(resource, stream)
-
-    def discard(self, feed: Informer) -> None:
-        self._feeds[feed.source.resource.name].remove(feed)
+    def unsubscribe(self, informer: Informer, subscription: Subscription) -> None:
+        informer.unsubscribe(subscription)
+        if informer.is_idle:
+            self._informers[informer.source.resource.name].remove(informer)
 
     def statistics(self) -> list[StreamStatistics]:
-        streams = {name: [s for feed in feeds for s in feed.streams] for name, feeds in self._feeds.items()}
-        return [
-            StreamStatistics(
-                resource=name,
-                open=len(streams[name]),
-                events=counts["events"],
-                lists=counts["lists"],
-                restarts=counts["restarts"],
-                stale_seconds=max(
-                    (now() - s.state_since for s in streams[name] if not s.in_sync), default=0.0
-                ),
+        statistics = []
+        for name, counts in self._counts.items():
+            running = [each for informer in self._informers[name] for each in informer.reflectors]
+            stale = max((now() - each.state_since for each in running if not each.in_sync), default=0.0)
+            statistics.append(
+                StreamStatistics(name, len(running), counts["events"], counts["lists"], counts["restarts"], stale)
             )
-            for name, counts in self._counts.items()
-        ]
+        return statistics

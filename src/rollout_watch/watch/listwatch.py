@@ -1,5 +1,12 @@
 """One resource on the server, as whole lists and as batches of changes."""
 
+from rollout_watch.base.listeners import Listeners
+import anyio
+from collections import Counter
+from anyio.abc import TaskGroup
+from rollout_watch.base.model import Kind
+from rollout_watch.kube.discovery import Discovery
+from rollout_watch.watch.scope import FEW
 import random
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
@@ -16,8 +23,8 @@ from rollout_watch.watch.snapshot import Snapshot
 
 PAGE_SIZE = 500
 WATCH_SECONDS = (45, 60)
-# etcd holds objects of 1.5 MiB by default.
-_LONGEST_LINE = 64 * 2**20
+# Streams that break together share one discovery.
+_JUST_READ = 0.1
 
 
 class Listing(Struct):
@@ -27,34 +34,78 @@ class Listing(Struct):
 
 
 class ListWatch:
-    def __init__(self, reader: Reader, resource: Resource, detail: Detail) -> None:
-        self._reader = reader
-        self.resource = resource
-        self.type = resource.api_version, resource.kind
-        self.detail = detail
-        self.decoder = Decoder(resource, detail)
+    """It follows the resource's definition as that changes, and reads as much as anyone has asked for."""
 
-    @cached_property
-    def metadata(self) -> "ListWatch":
-        """The same resource, read as cheaply as it can be."""
-        return ListWatch(self._reader, self.resource, METADATA)
+    def __init__(
+        self,
+        tasks: TaskGroup,
+        reader: Reader,
+        discovery: Discovery,
+        resource: Resource,
+        detail: Detail,
+        counts: Counter[str],
+    ) -> None:
+        self._tasks, self._reader, self._discovery = tasks, reader, discovery
+        self.counts = counts
+        # Narrow rights can take a stream for each of thousands of names.
+        self.list_slots = anyio.Semaphore(FEW, fast_acquire=True)
+        # What was read so far no longer will do.
+        self.outdated: Listeners[[]] = Listeners()
+        self.redefined: Listeners[[]] = Listeners()
+        self._relocating = False
+        self._read_as(resource, detail)
 
-    async def list(self, scope: Scope, *, on_more: Callable[[], None] | None = None) -> Listing:
+    def widen(self, detail: Detail) -> None:
+        if (joined := self._detail.joined(detail)) != self._detail:
+            self._read_as(self.resource, joined)
+
+    def follow_definition(self) -> bool:
+        """Take on the latest known definition of the resource. False when there is none."""
+        old = self.resource
+        new = self._discovery.latest.by_kind(Kind(old.group, old.version, old.kind))
+        if new is None or new.name != old.name:
+            return False
+        if new != old:
+            self._read_as(new, self._detail)
+            self.redefined.notify()
+        return True
+
+    async def relocate(self) -> bool:
+        """Look the resource up again. False when the cluster no longer has it."""
+        mapper = await self._discovery.mapper(max_age=_JUST_READ)
+        return self.follow_definition() or self.resource.group in mapper.unavailable_groups
+
+    def relocate_soon(self) -> None:
+        """In the background: a stream that waited for discovery would not notice an outage."""
+
+        async def relocate_once() -> None:
+            await self.relocate()
+            self._relocating = False
+
+        if not self._relocating:
+            self._relocating = True
+            self._tasks.start_soon(relocate_once)
+
+    async def list(
+        self, scope: Scope, *, metadata_only: bool = False, on_more: Callable[[], object] | None = None
+    ) -> Listing:
         """Every page of the scope. `on_more` hears that the first page was not the last."""
-        query = self._query(scope)
-        page = self.decoder.page(await self._reader.page(query, limit=PAGE_SIZE))
+        decoder = self._metadata_decoder if metadata_only else self.decoder
+        query = self._query(scope, decoder)
+        page = decoder.page(await self._reader.page(query, limit=PAGE_SIZE))
         listing = Listing({snapshot.key: snapshot for snapshot in page.snapshots}, page.version)
         if page.token and on_more is not None:
             on_more()
         while page.token:
-            page = self.decoder.page(await self._reader.page(query, limit=PAGE_SIZE, token=page.token))
+            page = decoder.page(await self._reader.page(query, limit=PAGE_SIZE, token=page.token))
             listing.objects.update((snapshot.key, snapshot) for snapshot in page.snapshots)
         return listing
 
     async def get(self, scope: Scope) -> Listing:
         """A named object, for those who may get it but not list it."""
+        decoder = self.decoder
         try:
-            snapshot = self.decoder.one(await self._reader.one(self._query(scope)))
+            snapshot = decoder.one(await self._reader.one(self._query(scope, decoder)))
         except ApiError as error:
             # A proxy's 404 says nothing about the object.
             if error.code != 404 or error.reason != "NotFound":
@@ -63,41 +114,22 @@ class ListWatch:
         return Listing({snapshot.key: snapshot}, "")
 
     async def latest_version(self, scope: Scope) -> str:
-        source = self.metadata
-        return source.decoder.page(await self._reader.page(source._query(scope), limit=1)).version
+        decoder = self._metadata_decoder
+        return decoder.page(await self._reader.page(self._query(scope, decoder), limit=1)).version
 
     def watch(self, scope: Scope, after: str) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
-        return self._reader.watch(self._query(scope), after=after, seconds=random.randint(*WATCH_SECONDS))
+        query = self._query(scope, self.decoder)
+        return self._reader.watch(query, after=after, seconds=random.randint(*WATCH_SECONDS))
 
-    def _query(self, scope: Scope) -> Query:
+    def _read_as(self, resource: Resource, detail: Detail) -> None:
+        self.resource, self._detail = resource, detail
+        self.api_version = resource.api_version
+        self.decoder, self._metadata_decoder = Decoder(resource, detail), Decoder(resource, METADATA)
+        self.outdated.notify()
+
+    def _query(self, scope: Scope, decoder: Decoder) -> Query:
         labels = scope.labels.text if scope.labels else None
-        return Query(
-            self.resource, scope.namespace, scope.name, labels, scope.fields, self.decoder.metadata_only
-        )
-
-
-class LineBuffer:
-    """Chunks in, whole lines out."""
-
-    def __init__(self) -> None:
-        self._partial = bytearray()
-
-    def feed(self, chunk: bytes) -> bytes | memoryview:
-        end = chunk.rfind(b"\n") + 1
-        if end == len(chunk) and not self._partial:
-            return chunk
-        if not end:
-            self._partial += chunk
-            if len(self._partial) > _LONGEST_LINE:
-                raise TransportError(f"the watch sent a line of over {_LONGEST_LINE // 2**20} MiB")
-            return b""
-        lines, self._partial = self._partial, bytearray(chunk[end:])
-        lines += memoryview(chunk)[:end]
-        return memoryview(lines)
-
-    def finish(self) -> None:
-        if self._partial.strip():
-            raise TransportError("the watch ended in the middle of an event")
+        return Query(self.resource, scope.namespace, scope.name, labels, scope.fields, decoder.metadata_only)
 
 
 def is_older(version: str | None, than: str | None) -> bool:

@@ -1,5 +1,7 @@
 """One scope of one resource, kept in the cache for ever: list, watch, resume, and list again."""
 
+from rollout_watch.base.listeners import Listeners
+from rollout_watch.watch.decoder import Decoder, LineBuffer
 import math
 from collections import Counter
 from typing import Literal, Protocol, TypeAlias
@@ -14,7 +16,7 @@ from rollout_watch.kube.backoff import Backoff
 from rollout_watch.kube.failures import ApiError, RequestError, TransportError
 from rollout_watch.kube.resources import is_built_in
 from rollout_watch.watch.cache import Cache
-from rollout_watch.watch.listwatch import WATCH_SECONDS, LineBuffer, Listing, ListWatch, is_older
+from rollout_watch.watch.listwatch import WATCH_SECONDS, Listing, ListWatch, is_older
 from rollout_watch.watch.rights import REFUSALS, Rights, Verb
 from rollout_watch.watch.scope import Scope
 
@@ -29,26 +31,14 @@ _POLL_INTERVAL_PER_OBJECT = 0.005
 State: TypeAlias = StreamState | Literal["starting"]
 
 
-class StreamOwner(Protocol):
-    cache: Cache
-    source: ListWatch
-    counts: Counter[str]
-    list_slots: anyio.Semaphore
-
-    def state_changed(self, stream: "Reflector") -> None: ...
-
-    def narrow(self, stream: "Reflector", *, forbidden: bool) -> bool:
-        """Replace the stream by narrower ones, if there are any. True when it has been closed."""
-
-    def relocate_soon(self) -> None: ...
-
-    async def relocate(self) -> bool:
-        """Look the resource up again. False when the cluster no longer has it."""
-
-
 class Reflector:
-    def __init__(self, owner: StreamOwner, scope: Scope) -> None:
-        self._owner = owner
+    def __init__(self, source: ListWatch, cache: Cache, scope: Scope) -> None:
+        self.source = source
+        self.cache = cache
+        self.changed: Listeners[[Reflector]] = Listeners()
+        # The scope is forbidden (True) or crowded. A listener may close it and open narrower ones.
+        self.too_wide: Listeners[[Reflector, bool]] = Listeners()
+        self.closed = False
         self.scope = scope
         self.state: State = "starting"
         self.message = ""
@@ -87,6 +77,12 @@ class Reflector:
         if self.state == "synced":
             self._set_state("starting")
 
+    def close(self) -> None:
+        """An answer that is arriving just now is told to nobody."""
+        self.closed = True
+        self.changed.clear()
+        self.too_wide.clear()
+
     async def run(self) -> None:
         while True:
             with anyio.CancelScope() as self._cycle:
@@ -107,53 +103,57 @@ class Reflector:
     async def _check_for_rewind(self) -> None:
         # After an etcd restore, a watch from a version in the future stays open and says nothing.
         self._verb = "list"
-        if is_older(await self._owner.source.latest_version(self.scope), self.position):
+        if is_older(await self.source.latest_version(self.scope), self.position):
             self._must_list = True
 
     async def _list(self) -> None:
-        async with self._owner.list_slots:
+        async with self.source.list_slots:
             asked_at = now()
-            listing = await self._list_or_get(self._owner.source)
+            listing = await self._list_or_get()
         await checkpoint_if_cancelled()  # `relist` may have been called as the answer arrived.
         self._rights.grant(self._verb)
-        self._owner.counts["lists"] += 1
+        self.source.counts["lists"] += 1
         self._swap_in(listing, asked_at)
         self._must_list = False
         self._set_state("synced", self.message if self.polling and self.in_sync else "")
 
-    async def _list_or_get(self, source: ListWatch) -> Listing:
+    async def _list_or_get(self) -> Listing:
         if self._rights.may_try("list"):
             self._verb = "list"
             try:
-                return await source.list(self.scope, on_more=self._on_crowd)
+                return await self.source.list(self.scope, on_more=self._on_crowd)
             except ApiError as error:
                 if error.code not in REFUSALS or "list" in self._rights.granted or not self._is_one_object():
                     raise
         self._verb = "get"
-        listing = await source.get(self.scope)
+        listing = await self.source.get(self.scope)
         if self._rights.may_try("list"):
             self._rights.give_up("list")
         return listing
 
     def _is_one_object(self) -> bool:
-        needs_namespace = self._owner.source.resource.namespaced
+        needs_namespace = self.source.resource.namespaced
         return self.scope.name is not None and (self.scope.namespace is not None or not needs_namespace)
 
     def _on_crowd(self) -> None:
         if not self._rights.granted:
-            self._owner.narrow(self, forbidden=False)
+            self._gives_way(forbidden=False)
+
+    def _gives_way(self, *, forbidden: bool) -> bool:
+        self.too_wide.notify(self, forbidden)
+        return self.closed
 
     def _swap_in(self, listing: Listing, asked_at: float) -> None:
         self.position, self.listed_at = listing.version, asked_at
         # Between polls there is always a gap, and a wait could never end if each one counted.
-        self._owner.cache.replace(self.scope, listing.objects, after_gap=not self.polling)
+        self.cache.replace(self.scope, listing.objects, after_gap=not self.polling)
         self.progress.set()
 
     async def _watch(self) -> None:
         self._verb = "watch"
-        source, started_at, started_from = self._owner.source, now(), self.position
+        decoder, started_at, started_from = self.source.decoder, now(), self.position
         lines = LineBuffer()
-        async with source.watch(self.scope, self.position) as chunks:
+        async with self.source.watch(self.scope, self.position) as chunks:
             self._rights.grant("watch")
             self.polling = False
             if self.state != "synced":
@@ -161,12 +161,12 @@ class Reflector:
                 with anyio.move_on_after(_RESUME_PROBATION):
                     if not (first := await anext(chunks, b"")):
                         raise TransportError("the watch ended at once")
-                    self._apply(source, lines.feed(first))
+                    self._apply(decoder, lines.feed(first))
                 await checkpoint_if_cancelled()
                 self._set_state("synced")
             try:
                 async for chunk in chunks:
-                    self._apply(source, lines.feed(chunk))
+                    self._apply(decoder, lines.feed(chunk))
             finally:
                 worked = self.position != started_from or now() - started_at >= _SHORTEST_WATCH
                 if worked:
@@ -175,13 +175,13 @@ class Reflector:
         lines.finish()
         if not worked:
             raise TransportError("the watch ended at once")
-        if now() - started_at < WATCH_SECONDS[0] - 1 and not is_built_in(source.resource.group):
-            self._owner.relocate_soon()  # The server ends a CRD's watches when the CRD changes.
+        if now() - started_at < WATCH_SECONDS[0] - 1 and not is_built_in(self.source.resource.group):
+            self.source.relocate_soon()  # The server ends a CRD's watches when the CRD changes.
         await anyio.sleep_until(started_at + _RENEWAL_SPACING)
 
-    def _apply(self, source: ListWatch, lines: bytes | memoryview) -> None:
-        changes, error = source.decoder.changes(lines)
-        cache = self._owner.cache
+    def _apply(self, decoder: Decoder, lines: bytes | memoryview) -> None:
+        changes, error = decoder.changes(lines)
+        cache = self.cache
         for change, snapshot in changes:
             if is_older(snapshot.version, self.position):
                 if change == "BOOKMARK":
@@ -194,7 +194,7 @@ class Reflector:
             elif change != "BOOKMARK":
                 cache.put(snapshot)
             self.position = snapshot.version or self.position
-        self._owner.counts["events"] += len(changes)
+        self.source.counts["events"] += len(changes)
         if error is not None:
             raise error
         self.progress.set()
@@ -203,11 +203,11 @@ class Reflector:
         if not self.polling:
             self.polling = True
             self.message = f"cannot list and watch {self._subject()}, so polling instead"
-            log.warning(self.message)
-            self._owner.state_changed(self)
+            log.warning("cannot list and watch, so polling instead", resource=self._subject())
+            self.changed.notify(self)
         self._must_list = True
         self._backoff.reset()
-        await anyio.sleep(_POLL_INTERVAL + _POLL_INTERVAL_PER_OBJECT * len(self._owner.cache.objects))
+        await anyio.sleep(_POLL_INTERVAL + _POLL_INTERVAL_PER_OBJECT * len(self.cache.objects))
 
     async def _recover(self, failure: RequestError) -> float:
         """Report a failure, and say how long to pause."""
@@ -221,29 +221,29 @@ class Reflector:
             isinstance(failure, ApiError) and "ResourceVersionTooLarge" in failure.causes
         ):
             self._must_list = True
-        self._owner.counts["restarts"] += 1
+        self.source.counts["restarts"] += 1
         if code != 404 or self.state != "missing":
             self._set_state("interrupted", f"{self._verb} failed: {failure}", failure)
         asked_at = now()
-        if code == 404 and not await self._owner.relocate():
+        if code == 404 and not await self.source.relocate():
             self._swap_in(Listing({}, ""), asked_at)
-            self._set_state("missing", f"the cluster no longer has {self._owner.source.resource.name}")
+            self._set_state("missing", f"the cluster no longer has {self.source.resource.name}")
         return self._backoff.next_pause(failure)
 
     def _refused(self, failure: RequestError) -> float:
         if self._verb == "watch":
-            if not self._owner.narrow(self, forbidden=False):
+            if not self._gives_way(forbidden=False):
                 self._rights.give_up("watch")
                 self._must_list |= self.state != "synced"
             return 0.0
         self._must_list = True
-        if not self._owner.narrow(self, forbidden=True):
+        if not self._gives_way(forbidden=True):
             verbs = "get, list and watch" if self._verb == "get" else "list and watch"
             self._set_state("forbidden", f"grant {verbs} on {self._subject()} ({failure})", failure)
         return self._slow_backoff.next_pause()
 
     def _subject(self) -> str:
-        resource, scope = self._owner.source.resource, self.scope
+        resource, scope = self.source.resource, self.scope
         subject = f"{resource.name}/{scope.name}" if scope.name else resource.name
         if scope.namespace is not None:
             return f"{subject} in namespace {scope.namespace}"
@@ -253,4 +253,4 @@ class Reflector:
         self.message, self.failure = message, failure
         if state != self.state:
             self.state, self.state_since = state, now()
-            self._owner.state_changed(self)
+            self.changed.notify(self)
