@@ -1,22 +1,59 @@
-"""The library's front door."""
+"""The one door to a cluster, for the library, the command and the daemon."""
 
+from rollout_watch.waits.progress import Change
+from rollout_watch.waits.report import summary_of
+import inspect
 import os
 from collections import deque
-from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from functools import partial
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self
+
+from msgspec.structs import replace
 
 from rollout_watch.base.errors import RolloutFailed, RolloutTimeout, RolloutWatchError
-from rollout_watch.base.events import Event
+from rollout_watch.base.events import Event, StatusEvent
 from rollout_watch.base.model import Report
+from rollout_watch.kube.connection import connect
 from rollout_watch.rules import RuleSource, as_rules
 from rollout_watch.status.bus import Bus, Mailbox
-from rollout_watch.status.cluster import Cluster, running_engine
-from rollout_watch.status.options import Duration, make_options
-from rollout_watch.targets import from_objects
+from rollout_watch.status.cluster import Cluster, running_cluster
+from rollout_watch.targets import Target, from_objects
+from rollout_watch.waits.observation import StandingObservation
+from rollout_watch.waits.options import OPTIONS, WaitOptions
 from rollout_watch.waits.wait import Wait
+from rollout_watch.watch.factory import StreamStatistics
+
+__all__ = [
+    "Change",
+    "Mailbox",
+    "ServiceTracker",
+    "StandingObservation",
+    "Tracker",
+    "Wait",
+    "WaitOptions",
+    "summary_of",
+]
+
+_P = ParamSpec("_P")
+_Waiting = Coroutine[Any, Any, Report]
+
+
+def _with_keywords_of(
+    _options: Callable[_P, WaitOptions],
+) -> Callable[[Callable[..., _Waiting]], Callable[Concatenate["Tracker", object, _P], _Waiting]]:
+    """Spells `**options` out, for type checkers and for `help`."""
+
+    def decorate(method: Any) -> Any:
+        signature, keyword = inspect.signature(method), inspect.Parameter.KEYWORD_ONLY
+        *positional, _ = signature.parameters.values()
+        keywords = [inspect.Parameter(each.name, keyword, default=each.default) for each in OPTIONS]
+        method.__signature__ = signature.replace(parameters=[*positional, *keywords])
+        return method
+
+    return decorate
 
 
 class Tracker:
@@ -38,22 +75,24 @@ class Tracker:
     ) -> None:
         self._rules = as_rules(rules)
         self._bus = Bus()
-        self._start = partial(
-            running_engine,
-            self._bus,
+        self._connect = partial(
+            connect,
             kubeconfig=kubeconfig,
             context=context,
             api_client=api_client,
             as_user=as_user,
             as_groups=[as_groups] if isinstance(as_groups, str) else as_groups,
         )
-        self._engine: Cluster | None = None
+        self._cluster: Cluster | None = None
         self._exit = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
-        if self._engine is not None:
+        if self._cluster is not None:
             raise RolloutWatchError("this tracker is already running")
-        self._engine = await self._exit.enter_async_context(self._start())
+        async with AsyncExitStack() as stack:
+            connection = await stack.enter_async_context(self._connect())
+            self._cluster = await stack.enter_async_context(running_cluster(connection, self._bus))
+            self._exit = stack.pop_all()
         return self
 
     async def __aexit__(
@@ -62,51 +101,22 @@ class Tracker:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self._engine = None
+        self._cluster = None
         await self._exit.__aexit__(error_type, error, traceback)
 
-    async def wait_all(
-        self,
-        objs: object,
-        *,
-        timeout: Duration | None = 300,
-        namespace: str | None = None,
-        selector: str | None = None,
-        select_all: bool = False,
-        all_namespaces: bool = False,
-        for_: str = "ready",
-        stable_for: Duration = 0,
-        grace: Duration | None = 60,
-        fail_fast: bool = True,
-        strict: bool = False,
-        assume_ready: str | Iterable[str] = (),
-        rules: RuleSource | None = None,
-        diagnose: bool = True,
-        logs: bool = False,
-    ) -> Report:
+    @_with_keywords_of(WaitOptions)
+    async def wait_all(self, objs: object, **options: Any) -> Report:
         """Wait until all of `objs` are ready at the same moment, or raise RolloutFailed or RolloutTimeout.
 
         `objs` may mix manifest dicts, kubernetes-asyncio models and strings such as "deploy/web".
         The keywords are the options of `rollout-watch wait`. A timeout of 0 looks once; None has no limit.
         """
-        engine = self._running()
-        options = make_options(
-            rules=self._rules if rules is None else as_rules(rules),
-            namespace=namespace,
-            all_namespaces=all_namespaces,
-            timeout=timeout,
-            for_=for_,
-            stable_for=stable_for,
-            grace=grace,
-            fail_fast=fail_fast,
-            strict=strict,
-            assume_ready=assume_ready,
-            diagnose=diagnose,
-            logs=logs,
-        )
-        report = await Wait(
-            engine, from_objects(objs, selector=selector, select_all=select_all), options
-        ).run()
+        cluster = self._running()
+        if options.get("rules") is None:
+            options["rules"] = self._rules
+        parsed = WaitOptions(**options)
+        targets = from_objects(objs, selector=parsed.selector, select_all=parsed.select_all)
+        report = await Wait(cluster, targets, parsed).run()
         if report.outcome == "failed":
             raise RolloutFailed(report)
         if report.outcome != "ready":
@@ -114,21 +124,43 @@ class Tracker:
         return report
 
     @asynccontextmanager
-    async def events(self) -> AsyncIterator[AsyncIterator[Event]]:
-        """The events of this tracker's waits from now on, until the block or the tracker ends."""
-        engine = self._running()
-        with self._bus.mailbox() as mailbox:
-            engine.on_stop.add(mailbox.close)
+    async def events(self, *, snapshot: bool = False) -> AsyncIterator[AsyncIterator[Event]]:
+        """The events of this tracker's waits from now on, until the block or the tracker ends.
+
+        With `snapshot`, the latest event of each object and stream under watch comes first.
+        """
+        cluster = self._running()
+        with self._bus.mailbox(snapshot=snapshot) as mailbox:
+            cluster.stopping.add(mailbox.close)
             try:
                 yield _Events(mailbox)
             finally:
-                engine.on_stop.discard(mailbox.close)
+                cluster.stopping.discard(mailbox.close)
 
     def _running(self) -> Cluster:
-        if self._engine is None:
+        if self._cluster is None:
             raise RolloutWatchError("use the tracker inside `async with Tracker() as tracker:`")
-        self._engine.check_running()
-        return self._engine
+        self._cluster.check_running()
+        return self._cluster
+
+
+class ServiceTracker(Tracker):
+    """What the command and the daemon use besides. It is no part of the library's interface."""
+
+    @property
+    def bus(self) -> Bus:
+        return self._bus
+
+    def new_wait(
+        self, targets: Sequence[Target], options: WaitOptions, within: StandingObservation | None = None
+    ) -> Wait:
+        return Wait(self._running(), targets, options, within)
+
+    def observe(self, targets: Sequence[Target], options: WaitOptions) -> StandingObservation:
+        return StandingObservation(self._running(), targets, options)
+
+    def statistics(self) -> list[StreamStatistics]:
+        return self._running().informers.statistics()
 
 
 class _Events:
@@ -146,4 +178,6 @@ class _Events:
             self._taken.extend(await self._mailbox.take())
         if not self._taken:
             raise StopAsyncIteration
-        return self._taken.popleft()
+        event = self._taken.popleft()
+        # Objects and readers share one `progress`, and this one is the reader's to change.
+        return replace(event, progress=dict(event.progress)) if isinstance(event, StatusEvent) else event

@@ -1,5 +1,6 @@
-"""The event loop's clock, and a reusable way for plain callbacks to wake one task."""
+"""The event loop's clock, the API's times, and a reusable way for plain callbacks to wake one task."""
 
+from datetime import UTC, datetime
 import asyncio
 import math
 
@@ -8,6 +9,15 @@ import anyio
 
 def now() -> float:
     return asyncio.get_running_loop().time()
+
+
+def parse_time(stamp: object) -> float:
+    """An RFC 3339 time as seconds since the epoch; 0 for anything else."""
+    try:
+        parsed = datetime.fromisoformat(str(stamp))
+        return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+    except ValueError:
+        return 0.0
 
 
 class Wakeup:

@@ -15,6 +15,10 @@ class InputError(RolloutWatchError):
     """Bad targets, options, manifests, rules or kubeconfig, or a type that the cluster does not know."""
 
 
+class OutOfBounds(InputError):
+    """A request about something that the daemon does not watch."""
+
+
 class ClusterError(RolloutWatchError):
     """The cluster could not be observed."""
 

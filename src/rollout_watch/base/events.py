@@ -1,11 +1,11 @@
 """The events of a tracker. Encoded as they stand, they are the lines of `-o json`."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from rollout_watch.base.model import Cause, ObjectRef, Outcome, Result, Status
+from rollout_watch.base.model import Cause, ObjectRef, Outcome, Result, Status, Verdict
 
 StreamState: TypeAlias = Literal["synced", "interrupted", "forbidden", "missing"]
 RolloutPhase: TypeAlias = Literal["started", "completed", "failed", "superseded"]
@@ -86,6 +86,24 @@ class SummaryEvent(Struct, frozen=True, kw_only=True):
     assumed: int
     message: str
     notes: tuple[str, ...]
+    wait: int = 1
 
 
 Event: TypeAlias = StatusEvent | StreamEvent | RolloutEvent | SkippedEvent | SummaryEvent
+
+
+def status_event(seq: int, ref: ObjectRef, verdict: Verdict, previous: Status | None) -> StatusEvent:
+    return StatusEvent(
+        seq=seq,
+        time=datetime.now(UTC),
+        object=ref,
+        status=verdict.status,
+        previous=previous,
+        reason=verdict.reason,
+        message=verdict.message,
+        rule=verdict.rule,
+        assumed=verdict.assumed,
+        progress=verdict.progress,
+        causes=verdict.causes,
+        hint=verdict.hint,
+    )

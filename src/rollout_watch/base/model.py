@@ -28,6 +28,15 @@ class Status(StrEnum):
     UNKNOWN = "Unknown"
 
 
+class Awaited(StrEnum):
+    """What must happen before an object's status can tell more."""
+
+    STATUS = "status"
+    GENERATION = "generation"
+    RESUMPTION = "resumption"
+    STORAGE_CLASS = "storage class"
+
+
 class Kind(Struct, frozen=True):
     """A type as a manifest states it. The core group is ""."""
 
@@ -67,6 +76,7 @@ class Verdict(Struct, frozen=True, gc=False):
     failing: bool = False
     # The object has run to its end, so this verdict stands after its deletion.
     final: bool = False
+    awaits: Awaited | None = None
 
 
 class ObjectRef(Struct, frozen=True, rename="camel", gc=False):
@@ -87,11 +97,6 @@ class ObjectRef(Struct, frozen=True, rename="camel", gc=False):
 
 def identity(ref: ObjectRef) -> Identity:
     return ref.api_version.rpartition("/")[0], ref.kind, ref.namespace, ref.name
-
-
-def is_guess(assumed: bool, rule: str) -> bool:
-    """What --strict refuses: an assumption that the user did not ask for."""
-    return assumed and rule not in ("assume-ready", "skip")
 
 
 class Result(Struct, frozen=True, gc=False):
@@ -123,3 +128,5 @@ class Report(Struct, frozen=True):
     message: str
     # Things to know about the answer, such as a newer rollout that the wait followed.
     notes: tuple[str, ...] = ()
+    # Which of its tracker's waits this was, counted from 1.
+    wait: int = 1

@@ -1,54 +1,77 @@
 """`check`: verdicts on saved objects."""
 
+from rollout_watch.cli.flags import Files, Format, OptionParser
+from rollout_watch.waits.goal import is_met
+from rollout_watch.waits.options import WaitOptions
+from rollout_watch.base.events import status_event
 import os
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.events import Event
-from rollout_watch.base.model import Json, ObjectRef, Outcome, Result, Status, Verdict, identity, is_guess
+from rollout_watch.base.model import Json, ObjectRef, Outcome, Result, Status, Verdict, identity
 from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending, complain, print_all
 from rollout_watch.output import Renderer, choose_renderer
 from rollout_watch.rules import ASSUME_READY, Context, Rules, misnamed_rule, rule_for
 from rollout_watch.rules.fields import integer, section, text
-from rollout_watch.status.bus import Bus
 from rollout_watch.targets import Document, read_objects
 from rollout_watch.waits.report import make_report, result_of, summary_of
 
 
-def run_check(given: dict[str, Any]) -> int:
-    renderer = choose_renderer(
-        given["output"], mode="look", is_terminal=os.isatty(STDOUT), strict=given["strict"]
-    )
-    ending = Ending(renderer)
-    return ending.run(lambda: _check(given, renderer, ending))
+# With no discovery, only the built-in kinds' short names are known.
+_SHORT_NAMES = {
+    "cj": "cronjob",
+    "cm": "configmap",
+    "crd": "customresourcedefinition",
+    "crds": "customresourcedefinition",
+    "csr": "certificatesigningrequest",
+    "deploy": "deployment",
+    "ds": "daemonset",
+    "hpa": "horizontalpodautoscaler",
+    "ing": "ingress",
+    "no": "node",
+    "ns": "namespace",
+    "pdb": "poddisruptionbudget",
+    "po": "pod",
+    "pv": "persistentvolume",
+    "pvc": "persistentvolumeclaim",
+    "quota": "resourcequota",
+    "rc": "replicationcontroller",
+    "rs": "replicaset",
+    "sts": "statefulset",
+    "svc": "service",
+}
 
 
-def _check(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
-    if not given["filename"]:
+def run_check(files: Files, parse: OptionParser, output: Format) -> int:
+    ending = Ending(choose_renderer(output, mode="look", is_terminal=False))
+    return ending.run(lambda: _check(files, parse(), output, ending))
+
+
+def _check(files: Files, options: WaitOptions, output: Format, ending: Ending) -> int:
+    if not files.paths:
         raise InputError("check needs -f FILE, or -f - for standard input")
-    rules = Rules(*given["rules"])
-    assumed = [name.lower() for names in given["assume_ready"] for name in names.split(",")]
+    rules = options.rules
     events: list[Event] = []
-    bus = Bus()
-    bus.listeners.append(events.append)
     results: dict[Hashable, Result] = {}
-    for number, document in enumerate(read_objects(given["filename"], recursive=given["recursive"])):
+    for seq, document in enumerate(read_objects(files.paths, recursive=files.recursive), 1):
         ref = _reference(document.object)
-        verdict = _judge(document, ref, rules, assumed)
+        verdict = _judge(document, ref, rules, options.assume_ready)
         # In a recorded watch, an object's last event is where it stands.
-        subject = identity(ref) if document.watched else number
-        bus.publish_status(ref, verdict, results[subject].status if subject in results else None)
-        is_ready = verdict.status is Status.CURRENT and not (
-            given["strict"] and is_guess(verdict.assumed, verdict.rule)
-        )
-        results[subject] = result_of(ref, verdict, 0.0 if is_ready else None)
+        subject = identity(ref) if document.watched else seq
+        events.append(status_event(seq, ref, verdict, results[subject].status if subject in results else None))
+        results[subject] = result_of(ref, verdict, 0.0 if is_met(verdict, "ready", options.strict) else None)
     kinds = dict.fromkeys((identity(result.object)[0], result.object.kind) for result in results.values())
     for group, kind in kinds:
         if slip := misnamed_rule(rules, group, kind, kinds):
             complain("warning", slip)
     report = make_report(_outcome(list(results.values())), list(results.values()), elapsed=0.0, waited=False)
-    events.append(summary_of(report, bus.next_seq()))
+    for typed in options.assume_ready if report.blocking else ():
+        if not any(_names_kind(typed, *each) for each in kinds):
+            complain("warning", f"--assume-ready {typed} names none of these kinds; write the kind or its plural")
+    events.append(summary_of(report, len(events) + 1))
+    renderer = choose_renderer(output, mode="look", is_terminal=os.isatty(STDOUT), strict=options.strict)
     ending.saw(events[-1])
     print_all(renderer.feed(events) + renderer.close())
     return EXIT_CODES[report.outcome]
@@ -66,8 +89,8 @@ def _judge(document: Document, ref: ObjectRef, rules: Rules, assumed: Sequence[s
 
 def _names_kind(typed: str, group: str, kind: str) -> bool:
     """Without discovery, a type is the kind or its likely plural, with or without the group."""
-    name, _, qualifier = typed.partition(".")
-    kind = kind.lower()
+    name, _, qualifier = typed.lower().partition(".")
+    name, kind = _SHORT_NAMES.get(name, name), kind.lower()
     return name in (kind, f"{kind}s", f"{kind}es", f"{kind[:-1]}ies") and group.startswith(qualifier)
 
 

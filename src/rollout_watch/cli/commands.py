@@ -1,5 +1,8 @@
 """The commands and their help. What they do is imported only when one runs."""
 
+from collections.abc import Sequence
+from functools import partial
+from rollout_watch.cli.flags import ClusterFlags, Files, Format, ListenFlags, OptionParser
 import sys
 from typing import Any
 
@@ -41,28 +44,11 @@ def main() -> None:
 
 @main.command(epilog=_EXIT_CODES)
 @flags.targets
-@click.option(
-    "--timeout", default="5m", show_default=True, metavar="DURATION", help="0 looks once; none has no limit."
-)
-@click.option(
-    "--for",
-    "for_",
-    default="ready",
-    show_default=True,
-    metavar="GOAL",
-    shell_complete=flags.completing("ready", "create", "delete", "condition=", "jsonpath=", "cel="),
-    help="ready, create, delete, condition=TYPE[=VALUE], jsonpath={PATH}[=VALUE], cel=EXPR.",
-)
-@click.option(
-    "--stable-for", default="0s", metavar="DURATION", help="The whole set must stay ready this long."
-)
-@flags.grace
-@click.option("--no-fail-fast", is_flag=True, help="Let the others settle after one has failed.")
-@flags.judging
-@flags.diagnosis
+@flags.files
+@flags.options_of("wait")
 @flags.output("text")
 @flags.cluster
-def wait(**given: Any) -> None:
+def wait(targets: Sequence[str], files: Files, options: OptionParser, output: Format, cluster: ClusterFlags) -> None:
     """Wait until all are ready, one fails, or time runs out.
 
     TARGETS are written as for kubectl.
@@ -77,16 +63,16 @@ def wait(**given: Any) -> None:
     """
     from rollout_watch.cli.waiting import run_wait
 
-    sys.exit(run_wait(given))
+    sys.exit(run_wait(targets, files, options, output, cluster))
 
 
 @main.command(epilog=_EXIT_CODES)
 @flags.targets
-@flags.judging
-@flags.diagnosis
+@flags.files
+@flags.options_of("status")
 @flags.output("text")
 @flags.cluster
-def status(**given: Any) -> None:
+def status(targets: Sequence[str], files: Files, options: OptionParser, output: Format, cluster: ClusterFlags) -> None:
     """Look once, without waiting.
 
     \b
@@ -96,8 +82,7 @@ def status(**given: Any) -> None:
     """
     from rollout_watch.cli.waiting import run_wait
 
-    once = {"timeout": "0", "for_": "ready", "stable_for": "0", "grace": "none", "no_fail_fast": False}
-    sys.exit(run_wait(given | once))
+    sys.exit(run_wait(targets, files, partial(options, timeout=0, grace=None), output, cluster))
 
 
 @main.command(context_settings={"auto_envvar_prefix": "ROLLOUT_WATCH"})
@@ -107,18 +92,11 @@ def status(**given: Any) -> None:
 @click.option(
     "-n", "--namespace", multiple=True, metavar="NAME", help="Repeatable; by default the context's."
 )
-@flags.all_namespaces
-@flags.selector
-@flags.rules
-@flags.grace
-@flags.no_diagnose
-@click.option("--listen", metavar="HOST:PORT", help="Serve health, metrics and /v1 here.")
-@flags.path_option("--token-file", help="The bearer token for /v1; needed off loopback.")
-@flags.path_option("--tls-cert", help="Serve HTTPS with this certificate.")
-@flags.path_option("--tls-key", help="The key of --tls-cert.")
+@flags.options_of("daemon")
+@flags.listening
 @flags.output("json")
 @flags.cluster
-def daemon(**given: Any) -> None:
+def daemon(types: Sequence[str], namespace: Sequence[str], options: OptionParser, listening: ListenFlags, output: Format, cluster: ClusterFlags) -> None:
     """Report on every object of some types, until stopped.
 
     By default the types are Deployments, StatefulSets, DaemonSets and Jobs. Each option can also be
@@ -131,14 +109,14 @@ def daemon(**given: Any) -> None:
     """
     from rollout_watch.cli.serving import run_daemon
 
-    sys.exit(run_daemon(given))
+    sys.exit(run_daemon(types, namespace, options, listening, output, cluster))
 
 
 @main.command(epilog=_EXIT_CODES)
 @flags.files
-@flags.judging
+@flags.options_of("check")
 @flags.output("text")
-def check(**given: Any) -> None:
+def check(files: Files, options: OptionParser, output: Format) -> None:
     """Judge saved objects, with no cluster.
 
     \b
@@ -148,13 +126,13 @@ def check(**given: Any) -> None:
     """
     from rollout_watch.cli.checking import run_check
 
-    sys.exit(run_check(given))
+    sys.exit(run_check(files, options, output))
 
 
 @main.command()
-@flags.rules
+@flags.options_of("rules")
 @flags.output("text")
-def rules(**given: Any) -> None:
+def rules(options: OptionParser, output: Format) -> None:
     """List the rules in force.
 
     \b
@@ -164,4 +142,4 @@ def rules(**given: Any) -> None:
     """
     from rollout_watch.cli.listing import run_rules
 
-    sys.exit(run_rules(given))
+    sys.exit(run_rules(options, output))

@@ -1,27 +1,49 @@
-"""The options that several commands share."""
+"""The flags that several commands share, and their way into typed values."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from functools import partial, wraps
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import click
 
+from rollout_watch.waits.option import Option
+from rollout_watch.waits.options import OPTIONS, WaitOptions
+
 Decorator: TypeAlias = Callable[[Any], Any]
+Format: TypeAlias = Literal["text", "json"]
+# Parsing is put off, so that a bad value ends the command as any other error does.
+OptionParser: TypeAlias = Callable[..., WaitOptions]
 
 
-def together(*decorators: Decorator) -> Decorator:
-    def apply(command: Any) -> Any:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
+class ClusterFlags(NamedTuple):
+    kubeconfig: str | None
+    context: str | None
+    as_user: str | None
+    as_groups: tuple[str, ...]
 
-    return apply
+    def for_kubectl(self) -> list[str]:
+        given = [("kubeconfig", self.kubeconfig), ("context", self.context), ("as", self.as_user)]
+        given += [("as-group", group) for group in self.as_groups]
+        return [f"--{name}={value}" for name, value in given if value]
+
+
+class ListenFlags(NamedTuple):
+    address: str | None
+    token_file: str | None
+    tls_cert: str | None
+    tls_key: str | None
+
+
+class Files(NamedTuple):
+    paths: tuple[str, ...]
+    recursive: bool
 
 
 def completing(*words: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     return lambda _context, _parameter, typed: [word for word in words if word.startswith(typed)]
 
 
-def output(default: str) -> Decorator:
+def output(default: Format) -> Decorator:
     choice = click.Choice(["text", "json"])
     return click.option(
         "-o", "--output", type=choice, default=default, show_default=True, help="Output format."
@@ -33,47 +55,86 @@ def path_option(*names: str, **settings: Any) -> Decorator:
     return click.option(*names, type=click.Path(readable=False), **{"metavar": "FILE", **settings})
 
 
+def options_of(command: str) -> Decorator:
+    """The command's share of a wait's options, as an OptionParser in the parameter `options`."""
+    # By click's name for each, from which the daemon's variables take theirs.
+    taken = {
+        f"no_{each.name}" if each.default is True else each.name: each
+        for each in OPTIONS
+        if command in each.on.split()
+    }
+
+    def parser(*values: Any) -> OptionParser:
+        given = zip(taken.values(), values, strict=True)
+        return partial(WaitOptions, **{o.name: not value if o.default is True else value for o, value in given})
+
+    return _gathered("options", parser, {name: _flag(name, each) for name, each in taken.items()})
+
+
+def _flag(name: str, option: Option[Any, Any]) -> Decorator:
+    *flags, value = option.usage.split()
+    if value.startswith("-"):
+        return click.option(*flags, value, name, is_flag=True, help=option.help)
+    settings: dict[str, Any] = {"metavar": value.removesuffix("..."), "multiple": value.endswith("...")}
+    if option.shown is not None:
+        settings |= {"default": option.shown, "show_default": True}
+    if option.words:
+        settings["shell_complete"] = completing(*option.words.split())
+    return (path_option if value.startswith("FILE") else click.option)(*flags, name, help=option.help, **settings)
+
+
+def _gathered(parameter: str, build: Callable[..., object], flags: dict[str, Decorator]) -> Decorator:
+    """Several flags, by click's names for them, whose values reach the command as one parameter."""
+
+    def decorate(command: Any) -> Any:
+        @wraps(command)
+        def gathering(**values: Any) -> Any:
+            gathered = build(*(values.pop(name) for name in flags))
+            return command(**values, **{parameter: gathered})
+
+        for flag in reversed(flags.values()):
+            flag(gathering)
+        return gathering
+
+    return decorate
+
+
 TYPES = completing("deploy", "sts", "ds", "job", "cronjob", "pod", "svc", "pvc", "ingress", "crd", "ns")
 
-files = together(
-    path_option("-f", "--filename", multiple=True, metavar="FILE|DIR|-", help="Manifests; repeatable."),
-    click.option("-R", "--recursive", is_flag=True, help="Read the directories of -f recursively."),
+targets = click.argument("targets", nargs=-1, shell_complete=TYPES)
+files = _gathered(
+    "files",
+    Files,
+    {
+        "filename": path_option(
+            "-f", "--filename", multiple=True, metavar="FILE|DIR|-", help="Manifests; repeatable."
+        ),
+        "recursive": click.option(
+            "-R", "--recursive", is_flag=True, help="Read the directories of -f recursively."
+        ),
+    },
 )
-selector = click.option("-l", "--selector", metavar="SELECTOR", help="Only objects with these labels.")
-all_namespaces = click.option("-A", "--all-namespaces", is_flag=True, help="Select in every namespace.")
-targets = together(
-    click.argument("targets", nargs=-1, shell_complete=TYPES),
-    files,
-    selector,
-    click.option("--all", "select_all", is_flag=True, help="Every object of the given types."),
-    click.option("-n", "--namespace", metavar="NAME", help="The namespace; by default the context's."),
-    all_namespaces,
+cluster = _gathered(
+    "cluster",
+    ClusterFlags,
+    {
+        "kubeconfig": path_option(
+            "--kubeconfig", help="By default $KUBECONFIG, ~/.kube/config, or the pod's own account."
+        ),
+        "context": click.option("--context", metavar="NAME", help="The kubeconfig context to use."),
+        "as": click.option("--as", metavar="USER", help="Impersonate this user."),
+        "as_group": click.option(
+            "--as-group", multiple=True, metavar="GROUP", help="Impersonate this group; repeatable."
+        ),
+    },
 )
-rules = path_option("--rules", multiple=True, help="Your own rules, which win over ours; repeatable.")
-judging = together(
-    rules,
-    click.option("--strict", is_flag=True, help="An assumed verdict does not count as ready."),
-    click.option(
-        "--assume-ready", multiple=True, metavar="TYPE", help="Existence is enough for this type; repeatable."
-    ),
-)
-grace = click.option(
-    "--grace",
-    default="60s",
-    show_default=True,
-    metavar="DURATION",
-    help="How long a crash loop, image pull or config error may last before it fails its workload, or none.",
-)
-no_diagnose = click.option("--no-diagnose", is_flag=True, help="Do not read pods and Events to find causes.")
-diagnosis = together(
-    no_diagnose,
-    click.option(
-        "--logs", is_flag=True, help="Show a crashed container's last lines. Logs can hold secrets."
-    ),
-)
-cluster = together(
-    path_option("--kubeconfig", help="By default $KUBECONFIG, ~/.kube/config, or the pod's own account."),
-    click.option("--context", metavar="NAME", help="The kubeconfig context to use."),
-    click.option("--as", metavar="USER", help="Impersonate this user."),
-    click.option("--as-group", multiple=True, metavar="GROUP", help="Impersonate this group; repeatable."),
+listening = _gathered(
+    "listening",
+    ListenFlags,
+    {
+        "listen": click.option("--listen", metavar="HOST:PORT", help="Serve health, metrics and /v1 here."),
+        "token_file": path_option("--token-file", help="The bearer token for /v1; needed off loopback."),
+        "tls_cert": path_option("--tls-cert", help="Serve HTTPS with this certificate."),
+        "tls_key": path_option("--tls-key", help="The key of --tls-cert."),
+    },
 )

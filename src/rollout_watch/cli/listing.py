@@ -1,5 +1,6 @@
 """`rules`."""
 
+from rollout_watch.cli.flags import Format, OptionParser
 from typing import Any
 
 import msgspec
@@ -9,13 +10,13 @@ from rollout_watch.output import printable
 from rollout_watch.rules import Rules
 
 
-def run_rules(given: dict[str, Any]) -> int:
-    return Ending(None).run(lambda: _list(given))
+def run_rules(parse: OptionParser, output: Format) -> int:
+    return Ending(None).run(lambda: _list(parse().rules, output))
 
 
-def _list(given: dict[str, Any]) -> int:
-    infos = Rules(*given["rules"]).describe()
-    if given["output"] == "json":
+def _list(rules: Rules, output: Format) -> int:
+    infos = rules.describe()
+    if output == "json":
         print_all(msgspec.json.Encoder().encode_lines([info._asdict() for info in infos]))
         return 0
     rows = [("RULE", "SOURCE", "READY WHEN"), *((info.name, info.source, info.description) for info in infos)]

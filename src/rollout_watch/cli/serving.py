@@ -1,5 +1,9 @@
 """`daemon`."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+from rollout_watch.cli.flags import ClusterFlags, Format, ListenFlags, OptionParser
+from rollout_watch.targets import Target
 import os
 from contextlib import suppress
 from typing import Any
@@ -16,36 +20,39 @@ _DEFAULT_TYPES = ("deployments.apps", "statefulsets.apps", "daemonsets.apps", "j
 _DESCRIPTORS = 10_240
 
 
-def run_daemon(given: dict[str, Any]) -> int:
-    renderer = choose_renderer(given["output"], mode="daemon", is_terminal=os.isatty(STDOUT))
+def run_daemon(
+    types: Sequence[str],
+    namespaces: Sequence[str],
+    parse: OptionParser,
+    listening: ListenFlags,
+    output: Format,
+    cluster: ClusterFlags,
+) -> int:
     ending = Ending(None)
-    return ending.run(lambda: _serve(given, renderer, ending), on_signal=0)
+
+    def run() -> int:
+        from rollout_watch.cli.session import run_session
+        from rollout_watch.daemon.http.endpoint import make_endpoint
+        from rollout_watch.daemon.service import serve
+
+        names = [check_namespace(name) for name in _split(namespaces)]
+        options = parse(namespace=names[0] if len(names) == 1 else None)
+        if names and options.all_namespaces:
+            raise InputError("give either -n or -A, not both")
+        targets = selections([check_type(name) for name in _split(types)], names, options.selector)
+        if (endpoint := make_endpoint(*listening)) is not None:
+            _allow_many_connections()
+        renderer = choose_renderer(output, mode="daemon", is_terminal=os.isatty(STDOUT))
+        return run_session(
+            lambda tracker: serve(tracker, targets, options, endpoint), cluster, output, renderer, ending
+        )
+
+    return ending.run(run, on_signal=0)
 
 
-def _serve(given: dict[str, Any], renderer: Renderer, ending: Ending) -> int:
-    from rollout_watch.cli.session import run_session
-    from rollout_watch.daemon.http.endpoint import make_endpoint
-    from rollout_watch.daemon.service import serve
-    from rollout_watch.daemon.survey import Brief
-    from rollout_watch.status.options import make_options
-
-    if given["namespace"] and given["all_namespaces"]:
-        raise InputError("give either -n or -A, not both")
-    brief = Brief(
-        types=[check_type(name) for name in _split(given["types"])] or list(_DEFAULT_TYPES),
-        namespaces=[check_namespace(name) for name in _split(given["namespace"])],
-        selector=None if given["selector"] is None else Selector.parse(given["selector"]),
-        options=make_options(
-            rules=Rules(*given["rules"]),
-            all_namespaces=given["all_namespaces"],
-            grace=given["grace"],
-            diagnose=not given["no_diagnose"],
-        ),
-    )
-    endpoint = make_endpoint(given["listen"], given["token_file"], given["tls_cert"], given["tls_key"])
-    if endpoint is not None:
-        _allow_many_connections()
-    return run_session(lambda engine: serve(engine, brief, endpoint), given, renderer, ending)
+def selections(types: Sequence[str], namespaces: Sequence[str | None], selector: str | None) -> list[Target]:
+    labels = None if selector is None else Selector.parse(selector)
+    return [Target(each, None, name, labels) for each in types or _DEFAULT_TYPES for name in namespaces or [None]]
 
 
 def _allow_many_connections() -> None:
@@ -59,5 +66,5 @@ def _allow_many_connections() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _split(values: tuple[str, ...]) -> list[str]:
+def _split(values: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(part for value in values for part in value.rstrip(",").split(",")))

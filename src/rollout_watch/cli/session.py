@@ -1,5 +1,7 @@
 """Runs one job against a cluster, with its output and its signals."""
 
+from rollout_watch.cli.flags import ClusterFlags, Format
+from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, WaitOptions, Mailbox, summary_of
 import asyncio
 import gc
 import signal
@@ -14,15 +16,13 @@ from rollout_watch.cli.console import Console
 from rollout_watch.cli.ending import Ending, Interrupted, raise_on_signals, unwritable
 from rollout_watch.cli.pacing import PacedSelector
 from rollout_watch.output import Renderer
-from rollout_watch.status.bus import Bus
-from rollout_watch.status.cluster import Cluster, running_engine
 
 # After a signal, a stalled stdout gets this long to take what is left.
 _FLUSH_PATIENCE = 4.0
 
 
 def run_session(
-    job: Callable[[Cluster], Awaitable[int]], given: dict[str, Any], renderer: Renderer, ending: Ending
+    job: Callable[[ServiceTracker], Awaitable[int]], cluster: ClusterFlags, output: Format, renderer: Renderer, ending: Ending
 ) -> int:
     """The job's exit code. A signal or a closed stdout cancels it, and is raised."""
     selector = PacedSelector()
@@ -33,18 +33,18 @@ def run_session(
             selector.note_write()
 
     with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner:
-        return runner.run(_session(job, given, renderer, ending, on_write))
+        return runner.run(_session(job, cluster, output, renderer, ending, on_write))
 
 
 async def _session(
-    job: Callable[[Cluster], Awaitable[int]],
-    given: dict[str, Any],
+    job: Callable[[ServiceTracker], Awaitable[int]],
+    cluster: ClusterFlags, output: Format,
     renderer: Renderer,
     ending: Ending,
     on_write: Callable[[Event], None],
 ) -> int:
-    bus = Bus()
-    console = Console(renderer, json_logs=given["output"] == "json")
+    tracker = ServiceTracker(**cluster._asdict())
+    console = Console(renderer, json_logs=output == "json")
     work, flush = anyio.CancelScope(), anyio.CancelScope()
     received: list[int] = []
     result: int | Exception | None = None
@@ -57,12 +57,15 @@ async def _session(
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: loop.call_soon_threadsafe(on_signal, number))
-    with flush, bus.mailbox() as mailbox:
+    with flush, tracker.bus.mailbox() as mailbox:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(console.run, mailbox, work.cancel, on_write)
             try:
                 with work:
-                    result = await _with_engine(job, given, bus)
+                    async with tracker:
+                        gc.freeze()  # What the imports made stays for good.
+                        gc.enable()
+                        result = await job(tracker)
             except Exception as error:
                 result = error
                 if ending.renderer is None:  # No summary is owed, so a stalled reader is not waited for.
@@ -78,16 +81,3 @@ async def _session(
     if result is not None:
         return result
     raise Interrupted(received[0]) if received else BrokenPipeError
-
-
-async def _with_engine(job: Callable[[Cluster], Awaitable[int]], given: dict[str, Any], bus: Bus) -> int:
-    async with running_engine(
-        bus,
-        kubeconfig=given["kubeconfig"],
-        context=given["context"],
-        as_user=given["as"],
-        as_groups=given["as_group"],
-    ) as engine:
-        gc.freeze()  # What the imports made stays for good.
-        gc.enable()
-        return await job(engine)

@@ -1,24 +1,25 @@
-"""The daemon's life: survey, serve, and stop in order."""
+"""The daemon's life: observe, serve, and stop in order."""
 
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from typing import NoReturn
 
-import anyio
-
-from rollout_watch.base.errors import RolloutWatchError
 from rollout_watch.daemon.http.endpoint import Endpoint
-from rollout_watch.daemon.survey import Brief, Survey
-from rollout_watch.status.cluster import Cluster
+from rollout_watch.daemon.rollouts import Rollouts
+from rollout_watch.targets import Target
+from rollout_watch.tracker import ServiceTracker, WaitOptions
 
 
-async def serve(engine: Cluster, brief: Brief, endpoint: Endpoint | None) -> int:
+async def serve(
+    tracker: ServiceTracker, targets: Sequence[Target], options: WaitOptions, endpoint: Endpoint | None
+) -> NoReturn:
     """Runs until it is cancelled, or raises."""
-    survey = Survey(engine, brief)
+    observation = tracker.observe(targets, options)
+    observation.changes.add(Rollouts(tracker, has_selector=options.selector is not None).on_change)
     async with AsyncExitStack() as stack:
         if endpoint is not None:
             from rollout_watch.daemon.http.server import listening
 
-            await stack.enter_async_context(listening(engine, survey, endpoint))
-        with anyio.CancelScope() as alive:
-            engine.on_stop.add(alive.cancel)
-            await survey.run()
-    raise RolloutWatchError(str(engine.stopped))
+            await stack.enter_async_context(listening(tracker, observation, endpoint))
+        await observation.run()
+    raise AssertionError("only an error ends an observation")

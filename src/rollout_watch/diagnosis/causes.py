@@ -20,19 +20,23 @@ _MOST_CAUSES = 8
 _TERMINATION_PATIENCE = 10.0
 
 
-class FatalSymptom(NamedTuple):
-    """A fatal symptom, and since when, on the event loop's clock, it has lasted."""
+class Fault(Struct, frozen=True, order=True):
+    """What fails an object once it has lasted the grace period."""
 
-    since: float = math.inf
-    reason: str = ""
+    # On the event loop's clock.
+    since: float
+    reason: str
+    # False while a crashed container is running again, and may yet turn ready.
+    active: bool
+    # False when the object's own status tells of it.
+    of_pods: bool = True
 
 
 class Findings(Struct, frozen=True):
     causes: tuple[Cause, ...] = ()
     hint: str | None = None
-    oldest: FatalSymptom = FatalSymptom()
-    # The same, without containers that are running again and may yet turn ready.
-    oldest_active: FatalSymptom = FatalSymptom()
+    # The oldest that is active, and then the oldest that is not.
+    faults: tuple[Fault, ...] = ()
     # Seconds until time alone changes the causes.
     expires_in: float = math.inf
 
@@ -41,16 +45,16 @@ NO_FINDINGS = Findings()
 
 
 class CauseBuilder:
-    def __init__(self, evidence: OwnerIndex, namespace: str | None) -> None:
-        self._evidence = evidence
+    def __init__(self, index: OwnerIndex, namespace: str | None) -> None:
+        self._index = index
         self._namespace = namespace
         self._now = time.time()
         self._symptomatic: dict[tuple[str, str], tuple[Pod, Symptom]] = {}
         # The names of the pods, by reason and message.
         self._groups: dict[tuple[str, str], set[str]] = {}
-        self._oldest = self._oldest_active = FatalSymptom()
+        self._oldest: dict[bool, Fault] = {}
         self._expires_in = math.inf
-        # The subjects that were consulted: a change to any of them outdates this draft.
+        # The subjects that were consulted: a change to any of them outdates the findings.
         self.follows: set[Hashable] = set()
         # For when there is no cause.
         self.hint: str | None = None
@@ -63,7 +67,7 @@ class CauseBuilder:
 
     def events_about(self, subject: Hashable, *, not_before: float = 0.0) -> list[WarningEvent]:
         self.follows.add(subject)
-        events = [event for event in self._evidence.events.of(subject) if event.time >= not_before]
+        events = [event for event in self._index.events.of(subject) if event.time >= not_before]
         return warnings.one_of_each_topic(event for event in events if self.is_recent(event.time))
 
     def add(self, reason: str, message: str, pod: Pod | None = None) -> None:
@@ -77,10 +81,8 @@ class CauseBuilder:
             self.add(symptom.reason, symptom.message, pod)
             self._symptomatic.setdefault((symptom.reason, symptom.message), (pod, symptom))
             if decisive and symptom.fatal:
-                ailment = FatalSymptom(pod.sick_since[symptom.reason, symptom.container], symptom.reason)
-                self._oldest = min(self._oldest, ailment)
-                if symptom.active:
-                    self._oldest_active = min(self._oldest_active, ailment)
+                fault = Fault(pod.sick_since[symptom.reason, symptom.container], symptom.reason, symptom.active)
+                self._oldest[fault.active] = min(fault, self._oldest.get(fault.active, fault))
 
     def add_events_of(self, pod: Pod, *, one_of_many: bool) -> None:
         if pod.ended is not None:
@@ -116,4 +118,5 @@ class CauseBuilder:
             for key in order[:_MOST_CAUSES]
         )
         hint = None if causes else self.hint
-        return Findings(causes, hint, self._oldest, self._oldest_active, self._expires_in)
+        faults = tuple(self._oldest[active] for active in (True, False) if active in self._oldest)
+        return Findings(causes, hint, faults, self._expires_in)

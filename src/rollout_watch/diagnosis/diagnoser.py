@@ -1,5 +1,6 @@
 """The diagnosis of one unready object."""
 
+from rollout_watch.base.model import Awaited
 from collections.abc import Callable, Hashable, Mapping
 
 import anyio
@@ -8,7 +9,7 @@ from rollout_watch.base.model import Verdict
 from rollout_watch.base.scheduler import Scheduler
 from rollout_watch.diagnosis import warnings
 from rollout_watch.diagnosis.causes import CauseBuilder, Findings
-from rollout_watch.diagnosis.facts import Pod, created_at, read_pod
+from rollout_watch.diagnosis.facts import Pod, read_pod
 from rollout_watch.diagnosis.index import OwnerIndex, claim_subject
 from rollout_watch.diagnosis.logs import Logs
 from rollout_watch.diagnosis.newest import Revision, newest_revision
@@ -23,17 +24,17 @@ _LOG_FETCHES_AT_ONCE = 4
 
 
 class Diagnosis:
-    """What all cases share."""
+    """What all diagnosers share."""
 
-    def __init__(self, pool: InformerFactory, scheduler: Scheduler) -> None:
-        self.pool = pool
-        self.taps = OwnedWatches(pool, scheduler)
-        self.evidence = OwnerIndex()
+    def __init__(self, informers: InformerFactory, scheduler: Scheduler) -> None:
+        self.informers = informers
+        self.watches = OwnedWatches(informers, scheduler)
+        self.index = OwnerIndex()
         self.log_slots = anyio.Semaphore(_LOG_FETCHES_AT_ONCE)
 
 
 class Diagnoser:
-    __slots__ = ("_diagnosis", "_following", "_kind", "_logs", "_namespace", "_pod_tap", "_taps", "news")
+    __slots__ = ("_diagnosis", "_following", "_kind", "_logs", "_namespace", "_pod_watch", "_watches", "_news")
 
     def __init__(
         self,
@@ -50,103 +51,103 @@ class Diagnoser:
         self._namespace = namespace
         self._following: tuple[Hashable, ...] = ()
         self._logs = self._new_logs() if logs else None
-        self.news = news
-        evidence, join = diagnosis.evidence, diagnosis.taps.join
+        self._news = news
+        index, join = diagnosis.index, diagnosis.watches.join
         # Events about cluster-scoped objects are filed under "default".
-        self._taps = [join(evidence.event_topic, namespace or "default", self)]
-        self._pod_tap: OwnedWatch | None = None
+        self._watches = [join(index.event_topic, namespace or "default", news)]
+        self._pod_watch: OwnedWatch | None = None
         if namespace is not None and self._kind in (None, *_POD_OWNERS):
-            self._pod_tap = join(evidence.pod_topic, namespace, self, pod_labels)
-            self._taps.append(self._pod_tap)
+            self._pod_watch = join(index.pod_topic, namespace, news, pod_labels)
+            self._watches.append(self._pod_watch)
         if namespace is not None and self._kind in (None, "Deployment"):
-            self._taps.append(join(evidence.replica_set_topic, namespace, self, pod_labels))
+            self._watches.append(join(index.replica_set_topic, namespace, news, pod_labels))
 
     @property
-    def settled(self) -> bool:
-        return all(tap.settled for tap in self._taps) and (self._logs is None or self._logs.settled)
+    def is_complete(self) -> bool:
+        return all(watch.is_complete for watch in self._watches) and (self._logs is None or self._logs.is_complete)
 
     def knows_pods(self, as_of: float) -> bool:
-        """Nothing may be failed on a stale view. If that has to be checked, news follows."""
-        return self._pod_tap is not None and self._pod_tap.is_fresh(as_of, self)
+        """Nothing may be failed on a stale view. If that has to be checked, `news` follows."""
+        return self._pod_watch is not None and self._pod_watch.is_fresh(as_of, self._news)
 
     def forget_logs(self) -> None:
         self._logs = self._logs and self._new_logs()
 
     def close(self) -> None:
-        self._diagnosis.evidence.follow(self, self._following, ())
-        for tap in self._taps:
-            tap.leave(self)
+        self._diagnosis.index.follow(self._news, self._following, ())
+        for watch in self._watches:
+            watch.leave(self._news)
 
     def examine(self, subject: Snapshot, verdict: Verdict, *, changed_at: float) -> Findings:
         """`changed_at` is the wall-clock time before which Events are about an earlier spec."""
-        evidence = self._diagnosis.evidence
-        draft = CauseBuilder(evidence, self._namespace)
-        draft.follows.add(subject.uid)
+        index = self._diagnosis.index
+        builder = CauseBuilder(index, self._namespace)
+        builder.follows.add(subject.uid)
         if self._kind == "Pod":
             pod = read_pod(subject)
-            draft.add_events_of(pod, one_of_many=False)
+            builder.add_events_of(pod, one_of_many=False)
             # Its rule gives the same causes, but not their logs.
             if self._logs is not None:
-                draft.add_symptoms(pod, decisive=False)
+                builder.add_symptoms(pod, decisive=False)
         else:
-            if verdict.reason != "NotObserved":
-                self._add_pods(subject, verdict, draft)
-            self._add_own_events(subject, verdict, draft, changed_at)
-        evidence.follow(self, self._following, draft.follows)
-        self._following = tuple(draft.follows)
-        return draft.findings(self._logs)
+            if verdict.awaits is not Awaited.GENERATION:
+                self._add_pods(subject, verdict, builder)
+            self._add_own_events(subject, verdict, builder, changed_at)
+        index.follow(self._news, self._following, builder.follows)
+        self._following = tuple(builder.follows)
+        return builder.findings(self._logs)
 
-    def _add_pods(self, subject: Snapshot, verdict: Verdict, draft: CauseBuilder) -> None:
-        newest = newest_revision(subject, self._kind, self._diagnosis.evidence)
+    def _add_pods(self, subject: Snapshot, verdict: Verdict, builder: CauseBuilder) -> None:
+        newest = newest_revision(subject, self._kind, self._diagnosis.index)
         # Whoever has paused a rollout has kept the decision about it.
-        paused = verdict.reason == "Paused" or section(subject.body, "spec").get("paused") is True
+        paused = verdict.awaits is Awaited.RESUMPTION or section(subject.body, "spec").get("paused") is True
         for pod in newest.pods:
-            if not pod.ready and (pod.ended is None or self._kind == "Job" or draft.is_recent(pod.ended)):
-                draft.add_symptoms(pod, decisive=newest.certain and not paused)
-                draft.add_events_of(pod, one_of_many=True)
+            if not pod.ready and (pod.ended is None or self._kind == "Job" or builder.is_recent(pod.ended)):
+                builder.add_symptoms(pod, decisive=newest.certain and not paused)
+                builder.add_events_of(pod, one_of_many=True)
         if (replica_set := newest.replica_set) is not None:
-            draft.follows.add(replica_set.uid)
+            builder.follows.add(replica_set.uid)
             # A Deployment repeats this in its own conditions.
             if replica_set.refusal and self._kind is None:
-                draft.add(replica_set.refusal[0], warnings.steady(replica_set.refusal[1]))
+                builder.add(replica_set.refusal[0], warnings.steady(replica_set.refusal[1]))
         if not paused:
-            self._add_obstacles(subject, verdict, newest, draft)
+            self._add_obstacles(subject, verdict, newest, builder)
 
     def _add_obstacles(
-        self, subject: Snapshot, verdict: Verdict, newest: Revision, draft: CauseBuilder
+        self, subject: Snapshot, verdict: Verdict, newest: Revision, builder: CauseBuilder
     ) -> None:
         """Pods that are not to blame, but that the controller may be waiting for."""
-        evidence = self._diagnosis.evidence
-        pods: list[Pod] = list(evidence.pods.of(subject.uid))
+        index = self._diagnosis.index
+        pods: list[Pod] = list(index.pods.of(subject.uid))
         current = {pod.uid for pod in newest.pods}
         old = (pod for pod in pods if pod.uid not in current and pod.deleted is None and pod.ended is None)
         if newest.certain and (stuck := min((pod.name for pod in old if pod.symptoms), default=None)):
-            draft.hint = (
+            builder.hint = (
                 f"pod {stuck} of an older revision is stuck; if the controller waits for it, delete it"
             )
         if not newest.pods:
             # Recreate starts no pod until the old ones are gone.
-            for replica_set in evidence.replica_sets.of(subject.uid):
-                draft.follows.add(replica_set.uid)
-                pods += evidence.pods.of(replica_set.uid)
+            for replica_set in index.replica_sets.of(subject.uid):
+                builder.follows.add(replica_set.uid)
+                pods += index.pods.of(replica_set.uid)
         if len(newest.pods) < verdict.progress.get("desired", 0):
             for pod in pods:
-                draft.add_if_stuck_terminating(pod)
+                builder.add_if_stuck_terminating(pod)
 
     def _add_own_events(
-        self, subject: Snapshot, verdict: Verdict, draft: CauseBuilder, changed_at: float
+        self, subject: Snapshot, verdict: Verdict, builder: CauseBuilder, changed_at: float
     ) -> None:
         about: Hashable = subject.uid
         if self._kind == "PersistentVolumeClaim":
-            about, changed_at = claim_subject(*subject.key), max(changed_at, created_at(subject))
-        pods = self._diagnosis.evidence.pods.of(subject.uid)
-        for event in draft.events_about(about, not_before=changed_at):
+            about, changed_at = claim_subject(*subject.key), max(changed_at, subject.created)
+        pods = self._diagnosis.index.pods.of(subject.uid)
+        for event in builder.events_about(about, not_before=changed_at):
             if warnings.applies_to_owner(event, pods, verdict.progress.get("desired", 0)):
-                draft.add(event.reason, warnings.steady(event.message))
+                builder.add(event.reason, warnings.steady(event.message))
 
     def _new_logs(self) -> Logs:
-        return Logs(self._diagnosis.pool, self._diagnosis.log_slots, self._namespace or "", self._on_logs)
+        return Logs(self._diagnosis.informers, self._diagnosis.log_slots, self._namespace or "", self._on_logs)
 
     def _on_logs(self) -> None:
-        self.news()
-        self._diagnosis.taps.tell_progress()
+        self._news()
+        self._diagnosis.watches.completed.notify()

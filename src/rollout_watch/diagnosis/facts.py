@@ -1,5 +1,6 @@
 """The little that a diagnosis needs to know of a pod, a ReplicaSet or an Event."""
 
+from rollout_watch.base.clock import parse_time
 from datetime import UTC, datetime
 
 from msgspec import Struct, field
@@ -88,16 +89,16 @@ def read_pod(snapshot: Snapshot) -> Pod:
     ended = None
     if status.get("phase") in ("Failed", "Succeeded"):
         changes = (
-            _time(text(condition, "lastTransitionTime")) for condition in entries(status, "conditions")
+            parse_time(text(condition, "lastTransitionTime")) for condition in entries(status, "conditions")
         )
-        ended = max(changes, default=created_at(snapshot))
+        ended = max(changes, default=snapshot.created)
     scheduled = bool(containers) or truth(find_condition(status, "PodScheduled"))
     volumes = [] if scheduled else entries(spec, "volumes")
     claims = (text(section(volume, "persistentVolumeClaim"), "claimName") for volume in volumes)
     return Pod(
         name=snapshot.key[1],
         uid=snapshot.uid or "",
-        created=created_at(snapshot),
+        created=snapshot.created,
         hash=_hash(snapshot),
         template_generation=text(snapshot.labels or {}, "pod-template-generation"),
         images=tuple(text(container, "image") for container in entries(spec, "containers")),
@@ -107,7 +108,7 @@ def read_pod(snapshot: Snapshot) -> Pod:
         started=any(_is_past_setup(container) for container in containers),
         ended=ended,
         claims=tuple(filter(None, claims)),
-        deleted=_time(deletion) if deletion else None,
+        deleted=parse_time(deletion) if deletion else None,
         finalizers=tuple(metadata.get("finalizers") or ()) if deletion else (),
     )
 
@@ -116,7 +117,7 @@ def read_replica_set(snapshot: Snapshot) -> ReplicaSet:
     failure = find_condition(section(snapshot.body, "status"), "ReplicaFailure")
     return ReplicaSet(
         uid=snapshot.uid or "",
-        created=created_at(snapshot),
+        created=snapshot.created,
         hash=_hash(snapshot),
         revision=annotation(snapshot, REVISION_ANNOTATION),
         desired=integer(section(snapshot.body, "spec").get("replicas")),
@@ -131,8 +132,8 @@ def read_event(snapshot: Snapshot) -> WarningEvent:
         text(event, "lastTimestamp"),
         text(event, "eventTime"),
     )
-    first, reason = created_at(snapshot), text(event, "reason") or "Warning"
-    last = max(map(_time, times)) or first
+    first, reason = snapshot.created, text(event, "reason") or "Warning"
+    last = max(map(parse_time, times)) or first
     return WarningEvent(snapshot.key[1], reason, text(event, "message"), first, last)
 
 
@@ -148,15 +149,3 @@ def _hash(snapshot: Snapshot) -> str:
 def _is_past_setup(container: Json) -> bool:
     waiting = section(section(container, "state"), "waiting")
     return text(waiting, "reason") not in ("ContainerCreating", "PodInitializing")
-
-
-def created_at(snapshot: Snapshot) -> float:
-    return _time(text(snapshot.body["metadata"], "creationTimestamp"))
-
-
-def _time(stamp: str) -> float:
-    try:
-        parsed = datetime.fromisoformat(stamp)
-        return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
-    except ValueError:
-        return 0.0

@@ -9,7 +9,7 @@ from rollout_watch.base.clock import now
 from rollout_watch.base.model import Kind
 from rollout_watch.diagnosis import facts
 from rollout_watch.diagnosis.facts import Pod, ReplicaSet, WarningEvent
-from rollout_watch.diagnosis.watches import TapUser, Topic
+from rollout_watch.diagnosis.watches import Listener, Topic
 from rollout_watch.rules import Symptom
 from rollout_watch.rules.fields import section, text
 from rollout_watch.watch.decoder import Detail
@@ -59,7 +59,7 @@ class OwnerIndex:
         self.pods = Index[Pod]()
         self.replica_sets = Index[ReplicaSet]()
         self.events = Index[WarningEvent]()
-        self._followers: dict[Hashable, list[TapUser]] = {}
+        self._followers: dict[Hashable, list[Listener]] = {}
         self.pod_topic = Topic(Kind("", "v1", "Pod"), Detail(facts.POD_FACT_READS), self._on_pod, _LOSS)
         self.replica_set_topic = Topic(
             Kind("apps", "v1", "ReplicaSet"), Detail(facts.REPLICA_SET_READS), self._on_replica_set, _LOSS
@@ -68,7 +68,7 @@ class OwnerIndex:
             Kind("", "v1", "Event"), Detail(facts.EVENT_READS), self._on_event, _LOSS, "type=Warning"
         )
 
-    def follow(self, user: TapUser, before: Collection[Hashable], after: Collection[Hashable]) -> None:
+    def follow(self, user: Listener, before: Collection[Hashable], after: Collection[Hashable]) -> None:
         """Change the subjects about which a user gets news."""
         for subject in set(before).difference(after):
             self._followers[subject].remove(user)
@@ -100,7 +100,7 @@ class OwnerIndex:
     def _tell(self, subjects: set[Hashable]) -> None:
         for subject in subjects:
             for user in self._followers.get(subject, ()):
-                user.news()
+                user()
 
 
 def claim_subject(namespace: str | None, name: str) -> Hashable:

@@ -16,9 +16,9 @@ _PATIENCE = 10.0
 
 class Logs:
     def __init__(
-        self, pool: InformerFactory, slots: anyio.Semaphore, namespace: str, done: Callable[[], None]
+        self, informers: InformerFactory, slots: anyio.Semaphore, namespace: str, done: Callable[[], None]
     ) -> None:
-        self._pool = pool
+        self._informers = informers
         self._slots = slots
         self._namespace = namespace
         self._done = done
@@ -26,20 +26,20 @@ class Logs:
         self._tails: dict[str, str | None] = {}
 
     @property
-    def settled(self) -> bool:
+    def is_complete(self) -> bool:
         return None not in self._tails.values()
 
     def of(self, pod: Pod, symptom: Symptom) -> str | None:
         if symptom.container and symptom.message not in self._tails and len(self._tails) < _MOST_FETCHES:
             self._tails[symptom.message] = None
-            self._pool.tasks.start_soon(self._fetch, pod.name, symptom.container, symptom)
+            self._informers.tasks.start_soon(self._fetch, pod.name, symptom.container, symptom)
         return self._tails.get(symptom.message) or None
 
     async def _fetch(self, pod: str, container: str, symptom: Symptom) -> None:
         try:
             async with self._slots:
                 with anyio.fail_after(_PATIENCE):
-                    tail = await self._pool.reader.log_tail(
+                    tail = await self._informers.reader.log_tail(
                         self._namespace, pod, container, previous=symptom.previous
                     )
         except (RequestError, TimeoutError) as error:

@@ -37,14 +37,14 @@ def pod_labels(owner: Snapshot, resource: Resource) -> dict[str, str]:
     return labels if resource.group in ("apps", "batch") else {}
 
 
-def newest_revision(owner: Snapshot, built_in_kind: str | None, evidence: OwnerIndex) -> Revision:
-    if sets := evidence.replica_sets.of(owner.uid):
-        return _among_sets(owner, sets, evidence)
-    pods = [pod for pod in evidence.pods.of(owner.uid) if pod.deleted is None]
+def newest_revision(owner: Snapshot, built_in_kind: str | None, index: OwnerIndex) -> Revision:
+    if sets := index.replica_sets.of(owner.uid):
+        return _among_sets(owner, sets, index)
+    pods = [pod for pod in index.pods.of(owner.uid) if pod.deleted is None]
     return Revision(pods) if built_in_kind in _WITHOUT_REVISIONS or not pods else _among_pods(owner, pods)
 
 
-def _among_sets(owner: Snapshot, sets: Collection[ReplicaSet], evidence: OwnerIndex) -> Revision:
+def _among_sets(owner: Snapshot, sets: Collection[ReplicaSet], index: OwnerIndex) -> Revision:
     certain = True
     if revision := annotation(owner, REVISION_ANNOTATION):
         # While it is paused, or Recreate is still clearing away, the annotation names the old one.
@@ -57,7 +57,7 @@ def _among_sets(owner: Snapshot, sets: Collection[ReplicaSet], evidence: OwnerIn
         certain = _never_changed(owner)
     if newest is None or newest.desired == 0:
         return Revision([])
-    return Revision([pod for pod in evidence.pods.of(newest.uid) if pod.deleted is None], certain, newest)
+    return Revision([pod for pod in index.pods.of(newest.uid) if pod.deleted is None], certain, newest)
 
 
 def _among_pods(owner: Snapshot, pods: list[Pod]) -> Revision:

@@ -1,5 +1,9 @@
 """The streams that explain verdicts. They open on demand, are shared, and may be forbidden."""
 
+from rollout_watch.base.listeners import Listeners
+from typing import TypeAlias
+from rollout_watch.watch.subscription import Subscription
+from rollout_watch.watch.informer import Informer
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
@@ -12,7 +16,6 @@ from rollout_watch.base.scheduler import Scheduler, Timer
 from rollout_watch.diagnosis.selector_union import SelectorUnion
 from rollout_watch.watch.decoder import Detail
 from rollout_watch.watch.factory import InformerFactory
-from rollout_watch.watch.informer import Subscription
 from rollout_watch.watch.scope import Scope
 from rollout_watch.watch.snapshot import Snapshot
 
@@ -20,6 +23,9 @@ from rollout_watch.watch.snapshot import Snapshot
 _LINGER = 600.0
 # A stream that is back sooner than this is not worth a warning.
 _OUTAGE = 3.0
+
+
+Listener: TypeAlias = Callable[[], None]
 
 
 class Topic(Struct, frozen=True, eq=False):
@@ -31,160 +37,163 @@ class Topic(Struct, frozen=True, eq=False):
     fields: str | None = None
 
 
-class TapUser(Protocol):
-    def news(self) -> None: ...
-
-
 class OwnedWatch:
-    """One topic in one namespace."""
+    """One topic in one namespace. Its users hear when it comes into sync or falls out, and of proofs."""
 
     def __init__(
-        self, taps: "OwnedWatches", topic: Topic, namespace: str | None, sieve: SelectorUnion
+        self,
+        informers: InformerFactory,
+        scheduler: Scheduler,
+        topic: Topic,
+        namespace: str | None,
+        labels: Mapping[str, str],
     ) -> None:
-        self.sieve = sieve
-        self._taps = taps
-        self.topic = topic
-        self.namespace = namespace
-        self.users: set[TapUser] = set()
-        self.subscription: Subscription | None = None
-        self.in_sync = False
+        self._informers, self._scheduler = informers, scheduler
+        self.topic, self.namespace = topic, namespace
+        self.users: set[Listener] = set()
+        self.changed: Listeners[[OwnedWatch]] = Listeners()
+        self.held: tuple[Informer, Subscription] | None = None
+        self.in_sync = self.is_forbidden = self.closed = False
         # It has given what it can: its objects, or a failure.
-        self.settled = False
-        self._doubters: set[TapUser] = set()
+        self.is_complete = False
+        self._union = SelectorUnion(labels)
+        self._doubters: set[Listener] = set()
         self._idle_until = 0.0
-        self._alarm = Timer(taps.scheduler, self._close_if_idle)
-        self._outage: Timer | None = None
+        self._idle_timer = Timer(scheduler, self._close_if_idle)
+        self._outage_timer: Timer | None = None
 
-    def is_fresh(self, as_of: float, user: TapUser) -> bool:
+    def open(self) -> None:
+        topic, informers = self.topic, self._informers
+        resource = informers.discovery.latest.by_kind(topic.kind)
+        if resource is None:
+            self.is_complete = True
+            return
+        scope = Scope(self.namespace, labels=self._union.selector(), fields=topic.fields)
+        informer, subscription = self.held = informers.subscribe(resource, [scope], topic.detail, quiet=True)
+        subscription.changed.add(self._on_streams)
+        if topic.listener not in informer.cache.listeners:
+            informer.cache.listeners.append(topic.listener)
+            for snapshot in informer.cache.objects.values():
+                topic.listener(snapshot, False)
+        self._on_streams()
+
+    def admit(self, labels: Mapping[str, str]) -> None:
+        """Let objects with these labels through too."""
+        if (narrow := self.held) is None or self._union.passes(labels):
+            return
+        if self.is_complete:
+            # Once, to everything, and with no gap in which the pods' symptoms would be forgotten.
+            self._union.admit({})
+            self.open()
+            self._informers.unsubscribe(*narrow)
+        else:
+            self._union.admit(labels)
+            self._informers.unsubscribe(*narrow)
+            self.open()
+
+    def is_fresh(self, as_of: float, user: Listener) -> bool:
         """A watch that has silently died still looks in sync, so the server is asked."""
-        if self.subscription is not None and self.subscription.is_fresh(as_of):
+        if self.held is not None and self.held[1].is_fresh(as_of):
             return True
         self._doubters.add(user)
         return False
 
-    def leave(self, user: TapUser) -> None:
+    def leave(self, user: Listener) -> None:
         self.users.discard(user)
         self._doubters.discard(user)
         if not self.users:
             self._idle_until = now() + _LINGER
-            self._alarm.set(self._idle_until)
-
-    def on_state(self) -> None:
-        if self.subscription is None:
-            return
-        streams = self.subscription.streams
-        if any(stream.state == "forbidden" for stream in streams):
-            self._taps.note_loss(self.topic, self.subscription.feed.source.resource.name, self.namespace)
-        if not any(stream.state == "interrupted" for stream in streams):
-            self._end_outage()
-        elif self._outage is None:
-            self._outage = Timer(self._taps.scheduler, self._warn_of_outage)
-            self._outage.set(now() + _OUTAGE)
-        while self._doubters:
-            self._doubters.pop().news()
-        state = (self.subscription.in_sync, all(stream.state != "starting" for stream in streams))
-        if state != (self.in_sync, self.settled):
-            self.in_sync, self.settled = state
-            for user in self.users:
-                user.news()
-            self._taps.tell_progress()
+            self._idle_timer.set(self._idle_until)
 
     def close(self) -> None:
-        self._alarm.discard()
+        self.closed = True
+        self._idle_timer.discard()
         self._end_outage()
-        self._taps.forget(self)
+        self.changed.notify(self)
+        if self.held is not None:
+            self._informers.unsubscribe(*self.held)
+
+    def _on_streams(self) -> None:
+        if self.held is None:
+            return
+        states = {reflector.state for reflector in self.held[1].reflectors}
+        self.is_forbidden = "forbidden" in states
+        if "interrupted" not in states:
+            self._end_outage()
+        elif self._outage_timer is None:
+            self._outage_timer = Timer(self._scheduler, self._warn_of_outage)
+            self._outage_timer.set(now() + _OUTAGE)
+        told, self._doubters = self._doubters, set()
+        state = (self.held[1].in_sync, "starting" not in states)
+        if state != (self.in_sync, self.is_complete):
+            self.in_sync, self.is_complete = state
+            told = self.users
+        for user in told:
+            user()
+        self.changed.notify(self)
 
     def _end_outage(self) -> None:
-        if self._outage is not None:
-            self._outage.discard()
-            self._outage = None
+        if self._outage_timer is not None:
+            self._outage_timer.discard()
+            self._outage_timer = None
 
     def _warn_of_outage(self) -> None:
-        if self.subscription is None:
-            return
-        resource = self.subscription.feed.source.resource.name
-        where = f" in namespace {self.namespace}" if self.namespace else ""
-        why = next((s.message for s in self.subscription.streams if s.state == "interrupted"), "")
-        log.warning(f"cannot read {resource}{where}, so causes may be missing or out of date: {why}")
+        for reflector in self.held[1].reflectors if self.held else ():
+            if reflector.state == "interrupted":
+                where = {"resource": reflector.source.resource.name, "namespace": self.namespace}
+                log.warning("causes may be missing or out of date", **where, error=reflector.message)
+                return
 
     def _close_if_idle(self) -> None:
         if not self.users and now() >= self._idle_until:
             self.close()
         elif not self.users:
-            self._alarm.set(self._idle_until)
+            self._idle_timer.set(self._idle_until)
 
 
 class OwnedWatches:
-    def __init__(self, pool: InformerFactory, scheduler: Scheduler) -> None:
-        self._pool = pool
-        self.scheduler = scheduler
-        self.on_progress: set[Callable[[], None]] = set()
-        self._taps: dict[Topic, dict[str | None, OwnedWatch]] = {}
-        self._noted: set[str] = set()
+    def __init__(self, informers: InformerFactory, scheduler: Scheduler) -> None:
+        self._informers, self._scheduler = informers, scheduler
+        # Something that a diagnosis was waiting for may have arrived.
+        self.completed: Listeners[[]] = Listeners()
+        self._watches: dict[Topic, dict[str | None, OwnedWatch]] = {}
+        self._said: set[str] = set()
 
     def join(
-        self, topic: Topic, namespace: str | None, user: TapUser, labels: Mapping[str, str] = {}
+        self, topic: Topic, namespace: str | None, user: Listener, labels: Mapping[str, str] = {}
     ) -> OwnedWatch:
         """`labels` are some that all the objects which the user needs have."""
-        siblings = self._taps.setdefault(topic, {})
-        if (tap := siblings.get(namespace)) is None:
-            tap = siblings[namespace] = OwnedWatch(self, topic, namespace, SelectorUnion(labels))
-            self._open(tap)
-        elif tap.subscription is not None and not tap.sieve.passes(labels):
-            self._widen(tap, tap.subscription, labels)
-        tap.users.add(user)
-        return tap
+        siblings = self._watches.setdefault(topic, {})
+        if (watch := siblings.get(namespace)) is None:
+            watch = siblings[namespace] = OwnedWatch(self._informers, self._scheduler, topic, namespace, labels)
+            watch.changed.add(self._on_change)
+            watch.open()
+        else:
+            watch.admit(labels)
+        watch.users.add(user)
+        return watch
 
     def close_idle(self) -> None:
-        for tap in [tap for siblings in self._taps.values() for tap in siblings.values() if not tap.users]:
-            tap.close()
+        for watch in [each for siblings in self._watches.values() for each in siblings.values()]:
+            if not watch.users:
+                watch.close()
 
-    def forget(self, tap: OwnedWatch) -> None:
-        siblings = self._taps[tap.topic]
-        del siblings[tap.namespace]
+    def _on_change(self, watch: OwnedWatch) -> None:
+        if watch.closed:
+            self._forget(watch)
+        elif watch.held and watch.is_forbidden and watch.topic.loss not in self._said:
+            self._said.add(watch.topic.loss)
+            resource = watch.held[0].source.resource.name
+            log.warning(watch.topic.loss, forbidden=resource, namespace=watch.namespace)
+        self.completed.notify()
+
+    def _forget(self, watch: OwnedWatch) -> None:
+        topic, siblings = watch.topic, self._watches[watch.topic]
+        del siblings[watch.namespace]
         if not siblings:
-            del self._taps[tap.topic]
-        if tap.subscription is None:
-            return
-        cache = tap.subscription.feed.cache
-        if not any(other.subscription for other in siblings.values()):
-            cache.listeners.remove(tap.topic.listener)
+            del self._watches[topic]
+        if watch.held is not None and not any(other.held for other in siblings.values()):
+            cache = watch.held[0].cache
+            cache.listeners.remove(topic.listener)
             for snapshot in cache.objects.values():
-                tap.topic.listener(snapshot, True)
-        tap.subscription.close()
-
-    def tell_progress(self) -> None:
-        for notify in self.on_progress:
-            notify()
-
-    def note_loss(self, topic: Topic, resource: str, namespace: str | None) -> None:
-        if topic.loss not in self._noted:
-            self._noted.add(topic.loss)
-            where = f" in namespace {namespace}" if namespace else ""
-            log.warning(f"reading {resource}{where} is forbidden, so {topic.loss}")
-
-    def _widen(self, tap: OwnedWatch, narrow: Subscription, labels: Mapping[str, str]) -> None:
-        if tap.settled:
-            # Once, to everything, and with no gap in which the pods' symptoms would be forgotten.
-            tap.sieve.admit({})
-        else:
-            tap.sieve.admit(labels)
-            narrow.close()
-        self._open(tap)
-        narrow.close()
-
-    def _open(self, tap: OwnedWatch) -> None:
-        topic = tap.topic
-        resource = self._pool.discovery.latest.by_kind(topic.kind)
-        if resource is None:
-            tap.settled = True
-            return
-        scope = Scope(tap.namespace, labels=tap.sieve.selector(), fields=topic.fields)
-        tap.subscription = self._pool.subscribe(resource, [scope], topic.detail, quiet=True)
-        tap.subscription.notify = tap.on_state
-        cache = tap.subscription.feed.cache
-        if topic.listener not in cache.listeners:
-            cache.listeners.append(topic.listener)
-            for snapshot in cache.objects.values():
-                topic.listener(snapshot, False)
-        tap.on_state()
+                topic.listener(snapshot, True)

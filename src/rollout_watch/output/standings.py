@@ -1,12 +1,13 @@
 """Where every object stands, kept sorted by trouble so that a view of it costs the same at any size."""
 
+from rollout_watch.waits.goal import is_met
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count, islice
 
 from rollout_watch.base.events import StatusEvent, StreamEvent
-from rollout_watch.base.model import Goal, Identity, Result, Status, identity, is_guess
+from rollout_watch.base.model import Goal, Identity, Result, Status, identity
 from rollout_watch.output.text import Style
 
 
@@ -25,15 +26,13 @@ def standing_of(state: StatusEvent | Result, goal: Goal, strict: bool) -> Standi
     status = state.status
     if status is Status.UNKNOWN:
         return Standing.TROUBLED
+    if is_met(state, goal, strict):
+        return Standing.DONE
     if goal != "ready":
-        absent = status is Status.NOT_FOUND
-        return Standing.DONE if absent == (goal == "delete") else Standing.WAITING
-    if status is Status.CURRENT:
-        unproven = strict and is_guess(state.assumed, state.rule)
-        return Standing.TROUBLED if unproven else Standing.DONE
+        return Standing.WAITING
     if status is Status.FAILED:
         return Standing.FAILED
-    return Standing.TROUBLED if state.causes else Standing.WAITING
+    return Standing.TROUBLED if state.causes or state.assumed else Standing.WAITING
 
 
 def problem_of(state: StatusEvent | Result) -> str:

@@ -1,5 +1,6 @@
 """The built-in kinds that are not workloads."""
 
+from rollout_watch.base.model import Awaited
 from msgspec.structs import replace
 
 from rollout_watch.base.model import Json, Verdict
@@ -75,14 +76,13 @@ def _claim(obj: Json, context: Context) -> Verdict:
     name = annotations.get(_LEGACY_CLASS, spec.get("storageClassName"))
     # The scheduler picks a node once a pod uses the claim. The class "" means no class at all.
     unused = not annotations.get(_SELECTED_NODE) and not spec.get("volumeName") and name != ""
-    lookup = context.binding_mode
-    mode = lookup(name if isinstance(name, str) else None) if unused and lookup else None
+    mode = context.binding_modes.get(name if isinstance(name, str) else None) if unused else None
     if mode == "WaitForFirstConsumer":
         return assumed("WaitForFirstConsumer", "it will be bound when a pod uses it")
     hint = "check its StorageClass and provisioner"
-    if unused and mode is None:
+    if is_unknown := unused and not mode:
         hint += "; if the class binds only when a pod uses the claim, use --assume-ready pvc"
-    return waiting("Pending", "not bound to a volume", hint=hint)
+    return waiting("Pending", "not bound to a volume", hint=hint, awaits=Awaited.STORAGE_CLASS if is_unknown else None)
 
 
 def _bound_claim(status: Json) -> Verdict:

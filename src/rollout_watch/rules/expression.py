@@ -1,5 +1,6 @@
 """`--for condition=...`, `jsonpath=...` and `cel=...`."""
 
+from rollout_watch.base.model import Awaited
 import re
 from dataclasses import dataclass, field
 
@@ -43,7 +44,7 @@ class Expression:
                 return usual
             if answer.stale:
                 return answer.stale
-            if usual.reason in ("NoStatus", "NotObserved"):
+            if usual.awaits in (Awaited.STATUS, Awaited.GENERATION):
                 return replace(usual, message=f"{answer.seen}; {usual.message}")
             return waiting(
                 "ConditionNotMet",

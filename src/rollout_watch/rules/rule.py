@@ -1,6 +1,6 @@
 """What a rule is, and the steps that all rules share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -23,8 +23,8 @@ class Context(Struct, frozen=True):
 
     # Whether discovery shows a status subresource; None without discovery.
     has_status: bool | None = None
-    # From a StorageClass's name (None for the default class) to its volumeBindingMode, if known.
-    binding_mode: Callable[[str | None], str | None] | None = None
+    # From a StorageClass's name (None for the default class) to its volumeBindingMode, where known.
+    binding_modes: Mapping[str | None, str] = {}
 
 
 Decide: TypeAlias = Callable[[Json, Context], Verdict]

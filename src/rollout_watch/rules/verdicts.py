@@ -1,5 +1,6 @@
 """The verdicts that many rules give."""
 
+from rollout_watch.base.model import Awaited
 import re
 from typing import Any
 
@@ -19,6 +20,8 @@ def assumed(reason: str, message: str, **extras: Any) -> Verdict:
 
 
 def waiting(reason: str, message: str, **extras: Any) -> Verdict:
+    if reason == "Paused":  # Many controllers' own word for it.
+        extras["awaits"] = Awaited.RESUMPTION
     return Verdict(Status.IN_PROGRESS, reason, message, **extras)
 
 
@@ -31,14 +34,14 @@ def paused(message: str, field: str, **extras: Any) -> Verdict:
 
 
 def no_status(hint: str = _CONTROLLER_HINT) -> Verdict:
-    return waiting("NoStatus", "no status has been written", hint=hint)
+    return waiting("NoStatus", "no status has been written", hint=hint, awaits=Awaited.STATUS)
 
 
 def not_observed(generation: int, observed: int | None, where: str = "the controller") -> Verdict:
     message = f"{where} has not seen generation {generation}"
     if observed is not None and observed > 0:
         message += f" (last seen: {observed})"
-    return waiting("NotObserved", message, hint=_CONTROLLER_HINT)
+    return waiting("NotObserved", message, hint=_CONTROLLER_HINT, awaits=Awaited.GENERATION)
 
 
 def lagging(obj: Json, holder: Json, where: str = "the controller") -> Verdict | None:

@@ -1,5 +1,6 @@
 """Deployments, StatefulSets, DaemonSets, ReplicaSets and Jobs."""
 
+from rollout_watch.base.model import Awaited
 import re
 from functools import lru_cache
 
@@ -94,7 +95,7 @@ def _past_deadline(obj: Json, condition: Json, verdict: Verdict) -> Verdict:
     gave_up = text(condition, "lastUpdateTime")
     writes = entries(section(obj, "metadata"), "managedFields")
     if gave_up and any(text(write, "time") >= gave_up for write in writes if not write.get("subresource")):
-        if verdict.reason == "Paused":
+        if verdict.awaits is Awaited.RESUMPTION:
             return verdict
         return waiting(
             "ProgressDeadlineExceeded",

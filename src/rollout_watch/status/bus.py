@@ -1,5 +1,10 @@
-"""Numbers events and hands them to readers, without ever waiting for one."""
+"""Numbers events, remembers the latest of each subject, and hands them to readers without ever waiting."""
 
+from operator import attrgetter
+from rollout_watch.base.listeners import Listeners
+from msgspec import Struct
+from rollout_watch.base.events import status_event
+from rollout_watch.base.model import Identity
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -10,11 +15,24 @@ from rollout_watch.base.model import ObjectRef, Status, Verdict, identity
 
 # A reader may be this many events behind before outdated ones are dropped.
 BACKLOG = 10_000
+_SEQ = attrgetter("seq")
+
+
+class LatestStatus(Struct, gc=False):
+    """What was last said of one object, for as long as anyone watches it."""
+
+    identity: Identity
+    holders: int = 0
+    event: StatusEvent | None = None
+    verdict: Verdict | None = None
 
 
 class Bus:
     def __init__(self) -> None:
         self.listeners: list[Callable[[Event], None]] = []
+        # The latest event of each running stream.
+        self.streams: dict[Hashable, StreamEvent] = {}
+        self._statuses: dict[Identity, LatestStatus] = {}
         self._seq = 0
 
     def next_seq(self) -> int:
@@ -25,26 +43,36 @@ class Bus:
         for listener in self.listeners:
             listener(event)
 
-    def publish_status(self, ref: ObjectRef, verdict: Verdict, previous: Status | None) -> None:
-        event = StatusEvent(
-            seq=self.next_seq(),
-            time=datetime.now(UTC),
-            object=ref,
-            status=verdict.status,
-            previous=previous,
-            reason=verdict.reason,
-            message=verdict.message,
-            rule=verdict.rule,
-            assumed=verdict.assumed,
-            progress=verdict.progress,
-            causes=verdict.causes,
-            hint=verdict.hint,
-        )
-        self.publish(event)
+    def hold(self, subject: Identity) -> LatestStatus:
+        latest = self._statuses.setdefault(subject, LatestStatus(subject))
+        latest.holders += 1
+        return latest
+
+    def release(self, latest: LatestStatus) -> None:
+        latest.holders -= 1
+        if not latest.holders:
+            del self._statuses[latest.identity]
+
+    def publish_status(self, latest: LatestStatus, ref: ObjectRef, verdict: Verdict) -> None:
+        """Only if it is news, however many waits tell it."""
+        said = latest.event
+        if (
+            said is None
+            or verdict != latest.verdict
+            or (ref.uid, ref.generation) != (said.object.uid, said.object.generation)
+        ):
+            event = status_event(self.next_seq(), ref, verdict, said.status if said else None)
+            latest.event, latest.verdict = event, verdict
+            self.publish(event)
+
+    def statuses(self) -> list[StatusEvent]:
+        """The latest event of each object under watch, oldest first."""
+        return sorted((each.event for each in self._statuses.values() if each.event), key=_SEQ)
 
     @contextmanager
-    def mailbox(self, first: Iterable[Event] = ()) -> Iterator["Mailbox"]:
-        mailbox = Mailbox(first)
+    def mailbox(self, *, snapshot: bool = False) -> Iterator["Mailbox"]:
+        first: list[Event] = [*self.statuses(), *self.streams.values()] if snapshot else []
+        mailbox = Mailbox(sorted(first, key=_SEQ))
         self.listeners.append(mailbox.put)
         try:
             yield mailbox
@@ -54,7 +82,7 @@ class Bus:
 
 
 class Mailbox:
-    """One reader's events. Its size is bounded by the number of objects, however long the reader stalls."""
+    """One reader's events. Their number is bounded by that of objects and waits, however long it stalls."""
 
     def __init__(self, first: Iterable[Event] = ()) -> None:
         self._events = list(first)
@@ -84,7 +112,7 @@ class Mailbox:
             await self._arrived.wait()
         events, self._events = self._events, []
         if self._skipped is not None:
-            events = sorted([self._skipped, *events], key=lambda event: event.seq)
+            events = sorted([self._skipped, *events], key=_SEQ)
         self._skipped, self._limit = None, BACKLOG
         self._believed.clear()
         return events
@@ -125,4 +153,4 @@ def _subject(event: Event) -> Hashable:
         return (event.type, *identity(event.object))
     if isinstance(event, StreamEvent):
         return event.type, event.resource, event.namespace, event.name
-    return event.type
+    return event.seq  # No later event outdates a summary.

@@ -1,5 +1,11 @@
-"""Owns the connection and every background task, and lends out boards."""
+"""Owns the connection and every background task, and lends out status stores."""
 
+from rollout_watch.base.listeners import Listeners
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from rollout_watch.watch.subscription import Subscription
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
@@ -22,15 +28,13 @@ from rollout_watch.kube.discovery import Discovery
 from rollout_watch.kube.reader import Reader
 from rollout_watch.kube.resources import Resource
 from rollout_watch.rules import Rule
-from rollout_watch.status.announcer import Announcer
 from rollout_watch.status.bus import Bus
-from rollout_watch.status.options import Policy
 from rollout_watch.status.resolver import Resolver
 from rollout_watch.status.revision import REVISION_READS
-from rollout_watch.status.store import StatusStore
+from rollout_watch.status.store import Policy, StatusStore
 from rollout_watch.watch.decoder import METADATA, Detail
 from rollout_watch.watch.factory import InformerFactory
-from rollout_watch.watch.informer import Informer, Subscription
+from rollout_watch.watch.informer import Informer
 from rollout_watch.watch.reflector import Reflector
 from rollout_watch.watch.scope import Scope
 
@@ -43,74 +47,73 @@ class Cluster:
         self.bus = bus
         self.discovery = Discovery(connection)
         self.resolver = Resolver(self.discovery)
-        self.pool = InformerFactory(tasks, Reader(connection), self.discovery, self._on_stream)
+        self.informers = InformerFactory(tasks, Reader(connection), self.discovery)
+        self.informers.stream_changed.add(self._on_stream)
         self.scheduler = Scheduler()
-        self.diagnosis = Diagnosis(self.pool, self.scheduler)
-        # Why it no longer runs, and whom to tell of that.
-        self.stopped: RolloutWatchError | None = None
-        self.on_stop: set[Callable[[], None]] = set()
-        self._boards: dict[Informer, dict[tuple[Rule, Policy], StatusStore]] = {}
+        self.diagnosis = Diagnosis(self.informers, self.scheduler)
+        self.wait_ids = itertools.count(1)
+        self.stopping: Listeners[[]] = Listeners()
+        self._stopped: RolloutWatchError | None = None
+        self._stores: dict[tuple[Informer, Policy], StatusStore] = {}
+        self._users: Counter[StatusStore] = Counter()
         tasks.start_soon(self.scheduler.run)
         tasks.start_soon(self.resolver.run)
 
-    def lease(
-        self,
-        resource: Resource,
-        scopes: Collection[Scope],
-        rule: Rule,
-        policy: Policy,
-        *,
-        also: Detail = METADATA,
-    ) -> tuple[Subscription, StatusStore]:
-        """Streams that cover the scopes, and the board that judges their objects. Give both to `release`."""
-        judging = policy.expression.over(rule) if policy.expression else rule
-        subscription = self.pool.subscribe(resource, scopes, _detail(resource, judging).joined(also))
-        boards = self._boards.setdefault(subscription.feed, {})
-        if (rule, policy) not in boards:
-            feed = subscription.feed
-            announcer = next(iter(boards.values())).announcer if boards else Announcer(feed, self.bus)
-            boards[rule, policy] = StatusStore(
-                feed, judging, policy, announcer, self.scheduler, self.diagnosis
-            )
-            _introduce(boards.values())
-        boards[rule, policy].users += 1
-        return subscription, boards[rule, policy]
+    def open_store(
+        self, resource: Resource, scopes: Collection[Scope], policy: Policy, also: Detail
+    ) -> tuple[StatusStore, Subscription]:
+        """The store that judges these objects, and streams that cover them. Give both to `close_store`."""
+        detail = _detail(resource, policy.final_rule()).joined(also)
+        informer, subscription = self.informers.subscribe(resource, scopes, detail)
+        if (store := self._stores.get((informer, policy))) is None:
+            store = self._stores[informer, policy] = StatusStore(informer, policy, self.scheduler, self.diagnosis)
+        self._users[store] += 1
+        return store, subscription
 
-    def release(self, subscription: Subscription, board: StatusStore) -> None:
-        board.users -= 1
-        if not board.users:
-            board.close()
-            others = {key: kept for key, kept in self._boards.pop(board.feed).items() if kept is not board}
-            if others:
-                self._boards[board.feed] = others
-                _introduce(others.values())
-        subscription.close()
-        if not self._boards:
-            self.diagnosis.taps.close_idle()
+    def close_store(self, store: StatusStore, subscription: Subscription) -> None:
+        self._users[store] -= 1
+        if not self._users[store]:
+            store.close()
+            del self._users[store], self._stores[store.informer, store.policy]
+        self.informers.unsubscribe(store.informer, subscription)
+        if not self._stores:
+            self.diagnosis.watches.close_idle()
 
     def stop(self, why: RolloutWatchError) -> None:
-        if self.stopped is None:
-            self.stopped = why
-            for notify in list(self.on_stop):
-                notify()
+        if self._stopped is None:
+            self._stopped = why
+            self.stopping.notify()
 
     def check_running(self) -> None:
-        if self.stopped is not None:
-            raise RolloutWatchError(str(self.stopped)) from self.stopped.__cause__
+        if self._stopped is not None:
+            raise RolloutWatchError(str(self._stopped)) from self._stopped.__cause__
 
-    def _on_stream(self, resource: Resource, stream: Reflector) -> None:
-        if stream.state != "starting":
-            self.bus.publish(
-                StreamEvent(
-                    seq=self.bus.next_seq(),
-                    time=datetime.now(UTC),
-                    resource=resource.name,
-                    state=stream.state,
-                    namespace=stream.scope.namespace,
-                    name=stream.scope.name,
-                    message=stream.message,
-                )
+    @contextmanager
+    def until_stopped(self) -> Iterator[None]:
+        """If tracking stops, the block is cancelled and the reason raised."""
+        self.check_running()
+        with anyio.CancelScope() as scope:
+            self.stopping.add(scope.cancel)
+            try:
+                yield
+            finally:
+                self.stopping.discard(scope.cancel)
+        self.check_running()
+
+    def _on_stream(self, reflector: Reflector) -> None:
+        if reflector.closed:
+            self.bus.streams.pop(reflector, None)
+        elif reflector.state != "starting":
+            event = self.bus.streams[reflector] = StreamEvent(
+                seq=self.bus.next_seq(),
+                time=datetime.now(UTC),
+                resource=reflector.source.resource.name,
+                state=reflector.state,
+                namespace=reflector.scope.namespace,
+                name=reflector.scope.name,
+                message=reflector.message,
             )
+            self.bus.publish(event)
 
 
 def _detail(resource: Resource, rule: Rule) -> Detail:
@@ -121,21 +124,8 @@ def _detail(resource: Resource, rule: Rule) -> Detail:
     return Detail(union(rule.reads, extras))
 
 
-def _introduce(boards: Collection[StatusStore]) -> None:
-    for board in boards:
-        board.siblings = [other for other in boards if other is not board]
-
-
 @asynccontextmanager
-async def running_engine(
-    bus: Bus,
-    *,
-    kubeconfig: str | os.PathLike[str] | None = None,
-    context: str | None = None,
-    api_client: Any | None = None,
-    as_user: str | None = None,
-    as_groups: Sequence[str] = (),
-) -> AsyncIterator[Cluster]:
+async def running_cluster(connection: Connection, bus: Bus) -> AsyncIterator[Cluster]:
     """The task group lives in a task of its own.
 
     So the caller's errors leave bare, not in an ExceptionGroup, and the block may be entered and left
@@ -145,30 +135,27 @@ async def running_engine(
     lifetime = anyio.CancelScope()
     crashes: list[RolloutWatchError] = []
 
-    async def host(connection: Connection) -> None:
-        engine = None
+    async def host() -> None:
+        cluster = None
         try:
             with lifetime:
                 async with anyio.create_task_group() as tasks:
-                    engine = Cluster(connection, tasks, bus)
+                    cluster = Cluster(connection, tasks, bus)
                     if not started.cancelled():
-                        started.set_result(engine)
+                        started.set_result(cluster)
         except Exception as error:
             crashes.append(_as_crash(error))
         finally:
-            if engine is not None:
-                engine.stop(crashes[0] if crashes else RolloutWatchError("the tracker was closed"))
+            if cluster is not None:
+                cluster.stop(crashes[0] if crashes else RolloutWatchError("the tracker was closed"))
 
-    async with connect(
-        kubeconfig=kubeconfig, context=context, api_client=api_client, as_user=as_user, as_groups=as_groups
-    ) as connection:
-        task = asyncio.create_task(host(connection), name="rollout-watch")
-        try:
-            yield await started
-        finally:
-            lifetime.cancel()
-            with anyio.CancelScope(shield=True):
-                await asyncio.wait([task])
+    task = asyncio.create_task(host(), name="rollout-watch")
+    try:
+        yield await started
+    finally:
+        lifetime.cancel()
+        with anyio.CancelScope(shield=True):
+            await asyncio.wait([task])
     if crashes:
         raise crashes[0]
 

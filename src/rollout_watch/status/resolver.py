@@ -1,5 +1,6 @@
 """Turns types into resources, and looks out for those that the cluster does not have yet."""
 
+from rollout_watch.base.listeners import Listeners
 from collections.abc import Callable, Collection
 
 import anyio
@@ -21,12 +22,12 @@ _STATUSLESS_LIFE = 2.0
 class Resolver:
     def __init__(self, discovery: Discovery) -> None:
         self._discovery = discovery
-        self._expecting: set[Callable[[], None]] = set()
+        self._expecting: Listeners[[]] = Listeners()
         self._expected = Wakeup()
         self._warned: set[str] = set()
 
     async def refresh(self, types: Collection[str | Kind]) -> None:
-        """Make sure that `find` misses none of these for want of a recent mapper."""
+        """Make sure that `find` misses none of these for want of a recent discovery."""
         called_at = now()
         mapper = await self._discovery.mapper(max_age=_MAPPER_LIFE)
         found = [mapper.find(wanted) for wanted in types]
@@ -45,8 +46,8 @@ class Resolver:
         if rivals and isinstance(wanted, str) and wanted not in self._warned:
             self._warned.add(wanted)
             if wanted.lower() not in found[0].full_names:
-                others = " and ".join(rival.name for rival in rivals)
-                log.warning(f"{wanted} means {found[0].name} here, but {others} also answers to it")
+                others = ",".join(rival.name for rival in rivals)
+                log.warning("several types answer to this name", name=wanted, means=found[0].name, others=others)
         return found
 
     def rule(self, resource: Resource, rules: Rules) -> Rule:
@@ -82,7 +83,7 @@ class Resolver:
         return InputError(f"{origin}: {self.why_unknown(wanted)}" if origin else self.why_unknown(wanted))
 
     def expect(self, notify: Callable[[], None]) -> None:
-        """Call `notify` after each new mapper, until `stop_expecting`."""
+        """Call `notify` after each discovery, until `stop_expecting`."""
         self._expecting.add(notify)
         self._expected.set()
 
@@ -98,8 +99,7 @@ class Resolver:
                 await anyio.sleep(backoff.next_pause())
                 if self._expecting:
                     await self._discovery.mapper(max_age=0.0)
-                for notify in list(self._expecting):
-                    notify()
+                self._expecting.notify()
 
     def _rivals(self, wanted: str | Kind) -> list[Resource]:
         return [] if isinstance(wanted, Kind) or "." in wanted else self.mapper.claimants(wanted)[1:]

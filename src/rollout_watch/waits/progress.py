@@ -1,159 +1,229 @@
-"""One wait's objects of one resource, as counters that each change adjusts."""
+"""An observation's objects of one resource: each change is assessed, published and counted."""
 
+from rollout_watch.status.revision import starts_rollout
 import math
-from collections.abc import Callable
+from functools import partial
+from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from rollout_watch.base.clock import now
-from rollout_watch.base.model import Result, Status, Verdict
+from rollout_watch.base.listeners import Listeners
+from rollout_watch.base.model import ObjectRef, Result, Status, Verdict
+from rollout_watch.base.scheduler import Timer
 from rollout_watch.rules import Rule
+from rollout_watch.status.bus import LatestStatus
 from rollout_watch.status.cluster import Cluster
-from rollout_watch.status.grace import GraceTimer
-from rollout_watch.status.options import Options
-from rollout_watch.status.revision import starts_rollout
-from rollout_watch.status.store import Record
-from rollout_watch.waits.goal import Criteria
+from rollout_watch.status.store import Policy, Record
+from rollout_watch.waits.goal import Assessment, Subject, assess
+from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.queries import ResourceQuery
 from rollout_watch.waits.report import result_of
 from rollout_watch.watch.scope import Key
 from rollout_watch.watch.snapshot import Snapshot
 
 
+class Change(Struct, frozen=True, gc=False):
+    """An object is another one, at another generation, or in another status."""
+
+    ref: ObjectRef
+    verdict: Verdict
+    # None once it is deleted or no longer selected.
+    snapshot: Snapshot | None
+    before: Snapshot | None
+    seen: Literal["at the start", "with its type", "live"]
+    has_left: bool = False
+
+    @property
+    def starts_rollout(self) -> bool:
+        return bool(self.before and self.snapshot and starts_rollout(self.before, self.snapshot))
+
+
+class Member(Subject):
+    # When it came to meet the goal; None while it does not.
+    met_at: float | None = None
+    # A lagging stream shows it although it is gone.
+    is_ghost: bool = False
+    timer: Timer | None = None
+    # Its place on the bus, unless the observation publishes nothing.
+    latest: LatestStatus | None = None
+
+
 class Progress:
     def __init__(
-        self,
-        engine: Cluster,
-        demand: ResourceQuery,
-        rule: Rule,
-        options: Options,
-        *,
-        audible: bool,
-        wake: Callable[[], None],
-        note: Callable[[str], None],
+        self, cluster: Cluster, query: ResourceQuery, rule: Rule, options: WaitOptions, *, publishes: bool
     ) -> None:
-        self._engine = engine
-        self.demand = demand
-        self._criteria = Criteria(demand.names, options)
-        self._goal = options.goal
-        self._wake, self._note = wake, note
-        self.audible = audible
-        self.keeps_outcomes = options.goal == "ready"
-        self.hint_if_missing = demand.hint_if_missing
-        self.members: dict[Key, Record] = {}
+        self._cluster, self._options, self._publishes = cluster, options, publishes
+        self.query = query
+        # The wait may be able to end.
+        self.wakeups: Listeners[[]] = Listeners()
+        self.changes: Listeners[[Change]] = Listeners()
+        self.members: dict[Key, Member] = {}
         self.failed: set[Key] = set()
+        self._met = 0
         # Stays in the far past for failures that the first look found.
         self.failed_since = -math.inf
-        # When each member that meets the goal came to meet it.
-        self._met: dict[Key, float] = {}
         self.met_since = self._attached_at = now()
         # Whether that moment was the end of a list, which needs no proof of being current.
         self.met_by_list = False
-        # Members that a lagging stream shows although they are gone.
-        self._ghosts: set[Key] = set()
         self.attached = False
-        self.subscription, self.board = engine.lease(demand.resource, demand.scopes, rule, options.policy)
-        self.subscription.notify = self._on_streams
-        self._on_streams()
+        policy = Policy(rule, options.expression, options.diagnose and options.goal == "ready", options.logs)
+        self.store, self.subscription = cluster.open_store(query.resource, query.scopes, policy, query.detail)
 
     @property
     def unmet(self) -> int:
-        return len(self.members) - len(self._met)
+        return len(self.members) - self._met
 
     @property
     def has_waited(self) -> bool:
         return self.met_since > self._attached_at
 
-    def selects_any(self) -> bool:
-        if not self.demand.names:
-            return bool(self.members)
-        return any(
-            record.snapshot is not None and scope.spans(key) and scope.selects(record.snapshot.labels)
-            for key, record in self.members.items()
-            for scope in self.demand.selections
-        )
+    def start(self) -> None:
+        self.subscription.changed.add(self._on_streams)
+        self._on_streams()
 
     def close(self) -> None:
-        self.board.detach(self, self.members)
-        self._engine.release(self.subscription, self.board)
+        self.store.detach(self, self.members)
+        for member in self.members.values():
+            self._release(member)
+        self._cluster.close_store(self.store, self.subscription)
 
-    def update(self, record: Record, before: Snapshot | None) -> None:
+    def selects_any(self) -> bool:
+        if not self.query.names:
+            return bool(self.members)
+        return any(
+            (snapshot := member.record.snapshot) and scope.spans(key) and scope.selects(snapshot.labels)
+            for key, member in self.members.items()
+            for scope in self.query.selections
+        )
+
+    def on_update(self, record: Record, before: Snapshot | None) -> None:
         key, snapshot = record.key, record.snapshot
-        if snapshot is None:
-            if before is not None and record.outcome and self.keeps_outcomes and key not in self._ghosts:
-                self.members[key] = Record(key, record.outcome, [], before)
-                return
-            self._ghosts.discard(key)
-        elif before is None or key in self._ghosts:
-            (self._ghosts.add if self.subscription.is_ghost(snapshot) else self._ghosts.discard)(key)
-        elif self._goal == "ready" and starts_rollout(before, snapshot):
-            self._note(f"a newer rollout of {self.board.reference(key, snapshot)} started; following it")
+        member = self.members.get(key)
         # A newcomer that is ready does not disturb a set that was.
-        disturbs = key in self.members or not self.members
-        self.members[key] = record
-        is_real = key not in self._ghosts
-        if is_real and self._criteria.is_met(record):
-            if key in self._met and not _may_have_lapsed(before, snapshot):
+        disturbs = member is not None or not self.members
+        if member is None:
+            member = self.members[key] = Member(record, self.query.names.get(key), self.query.hint_if_missing)
+            if self._publishes:
+                resource = self.store.resource
+                member.latest = self._cluster.bus.hold((resource.group, resource.kind, *key))
+        if snapshot is None:
+            if before is not None and record.outcome and self.query.keeps_outcomes and not member.is_ghost:
+                member.record = Record(key, record.outcome, [], before)
                 return
-            self._met[key] = moment = now()
-            self.failed.discard(key)
-            if disturbs:
-                self.met_since, self.met_by_list = moment, snapshot is not None and snapshot.after_gap
+            member.is_ghost = False
+        elif before is None or member.is_ghost:
+            member.is_ghost = self.subscription.is_ghost(snapshot)
+        if member.first_uid is None and snapshot is not None:
+            member.first_uid = snapshot.uid
+        member.record = record
+        last, assessment = member.last, self._assess(member)
+        member.last, verdict = assessment, assessment.verdict
+        ref = self.store.reference(key, snapshot or record.deleted)
+        if member.latest is not None:
+            self._cluster.bus.publish_status(member.latest, ref, verdict)
+        if last is None or last.verdict.status is not verdict.status or not _is_same_spec(before, snapshot):
+            seen = "live" if self.attached else "with its type" if self.query.is_late else "at the start"
+            self.changes.notify(Change(ref, verdict, snapshot, before if self.attached else None, seen))
+        self._count(member, assessment, before, disturbs=disturbs)
+
+    def on_leave(self, record: Record) -> None:
+        member = self.members[record.key]
+        if member.record is not record:
+            return  # A Job's outcome, which stands in for its record, stays.
+        del self.members[record.key]
+        if record.snapshot is not None:
+            ref, rule = self.store.reference(record.key, record.snapshot), record.verdict.rule
+            left = Verdict(Status.NOT_FOUND, "NotSelected", "no longer matches the selector", rule)
+            if member.latest is not None and member.latest.holders == 1:
+                self._cluster.bus.publish_status(member.latest, ref, left)
+            self.changes.notify(Change(ref, left, None, record.snapshot, "live", has_left=True))
+        self._release(member)
+        self.failed.discard(record.key)
+        if member.met_at is None:
+            self.met_since, self.met_by_list = now(), False
         else:
-            self._met.pop(key, None)
-            if is_real and self._criteria.has_failed(record):
-                if self.attached and not self.failed:
-                    self.failed_since = now()
-                self.failed.add(key)
-                self._wake()
-            else:
-                self.failed.discard(key)
+            self._met -= 1
         if self.unmet == len(self.failed):
-            self._wake()
-
-    def drop(self, record: Record) -> None:
-        # A Job's outcome, which stands in for its record, stays.
-        if self.members.get(record.key) is record:
-            del self.members[record.key]
-            self.failed.discard(record.key)
-            if self._met.pop(record.key, None) is None:
-                self.met_since, self.met_by_list = now(), False
-            if self.unmet == len(self.failed):
-                self._wake()
-
-    def troubles(self) -> list[GraceTimer]:
-        return [record.trouble for record in self.members.values() if record.trouble is not None]
+            self.wakeups.notify()
 
     def results(self, started_at: float) -> list[Result]:
-        stale = next((stream for stream in self.subscription.streams if not stream.in_sync), None)
+        stale = next((each for each in self.subscription.reflectors if not each.in_sync), None)
         why = (stale and stale.message) or "no answer yet"
+        reference = self.store.reference
         if not self.attached:
-            verdict = Verdict(Status.UNKNOWN, "Unobserved", why)
-            keys: list[Key] = [*self.demand.names]
-            refs = [self.board.reference(key, None) for key in keys]
-            refs += [
-                replace(self.board.reference((s.namespace, ""), None), name=None)
-                for s in self.demand.selections
-            ]
-            return [result_of(ref, verdict, None) for ref in refs]
+            refs = [reference(key, None) for key in self.query.names]
+            refs += [replace(reference((s.namespace, ""), None), name=None) for s in self.query.selections]
+            return [result_of(ref, Verdict(Status.UNKNOWN, "Unobserved", why), None) for ref in refs]
         results = []
-        for key, record in self.members.items():
-            verdict, met_at = self._criteria.verdict_on(record), self._met.get(key)
+        for key, member in self.members.items():
+            verdict, met_at = (member.last or member.record).verdict, member.met_at
             if stale is not None:
                 message = f"last seen {verdict.status} ({verdict.message}); since then: {why}"
                 verdict, met_at = Verdict(Status.UNKNOWN, "Unobserved", message, verdict.rule), None
-            elapsed = None if met_at is None else round(met_at - started_at, 3)
-            if met_at is not None and met_at <= self._attached_at:
-                elapsed = 0.0
-            results.append(result_of(self.board.reference(key, record.snapshot), verdict, elapsed))
+            elapsed = None
+            if met_at is not None:
+                elapsed = 0.0 if met_at <= self._attached_at else round(met_at - started_at, 3)
+            results.append(result_of(reference(key, member.record.snapshot), verdict, elapsed))
         return results
+
+    def _assess(self, member: Member) -> Assessment:
+        moment = now()
+        assessment = assess(member, self._options, moment)
+        as_of, inspection = assessment.needs_pods_as_of, member.record.inspection
+        if as_of is not None and not (inspection and inspection.knows_pods(as_of)):
+            assessment = assess(member, self._options, moment, knows_pods=False)
+        if assessment.due < math.inf:
+            member.timer = member.timer or Timer(self._cluster.scheduler, partial(self._on_time, member))
+            member.timer.set(assessment.due)
+        return assessment
+
+    def _on_time(self, member: Member) -> None:
+        if member.record.snapshot is not None:
+            self.on_update(member.record, member.record.snapshot)
+
+    def _count(self, member: Member, assessment: Assessment, before: Snapshot | None, *, disturbs: bool) -> None:
+        key, snapshot = member.record.key, member.record.snapshot
+        if assessment.met and not member.is_ghost:
+            if member.met_at is None:
+                self._met += 1
+            elif not _may_have_lapsed(before, snapshot):
+                return
+            member.met_at = now()
+            if disturbs:
+                self.met_since = member.met_at
+                self.met_by_list = snapshot is not None and snapshot.after_gap
+        elif member.met_at is not None:
+            member.met_at = None
+            self._met -= 1
+        if has_failed := assessment.failed and not member.is_ghost:
+            if self.attached and not self.failed:
+                self.failed_since = now()
+            self.failed.add(key)
+        else:
+            self.failed.discard(key)
+        if has_failed or self.unmet == len(self.failed):
+            self.wakeups.notify()
+
+    def _release(self, member: Member) -> None:
+        if member.timer is not None:
+            member.timer.discard()
+        if member.latest is not None:
+            self._cluster.bus.release(member.latest)
 
     def _on_streams(self) -> None:
         # Objects are looked at only once the cache is known to hold the caller's writes.
         if not self.attached and self.subscription.is_fresh():
-            self.board.attach(self, self.demand.names, self.demand.selections)
+            self.store.attach(self, self.query.names, self.query.selections)
             self.attached, self._attached_at = True, now()
-        self._wake()
+        self.wakeups.notify()
+
+
+def _is_same_spec(before: Snapshot | None, snapshot: Snapshot | None) -> bool:
+    if before is None or snapshot is None:
+        return before is snapshot
+    return before.generation == snapshot.generation and before.uid == snapshot.uid
 
 
 def _may_have_lapsed(before: Snapshot | None, snapshot: Snapshot | None) -> bool:

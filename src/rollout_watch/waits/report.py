@@ -20,7 +20,7 @@ def result_of(ref: ObjectRef, verdict: Verdict, elapsed: float | None) -> Result
         verdict.message,
         verdict.rule,
         verdict.assumed,
-        verdict.progress,
+        dict(verdict.progress),  # Verdicts share theirs.
         verdict.causes,
         verdict.hint,
         elapsed,
@@ -36,6 +36,7 @@ def make_report(
     waited: bool = True,
     detail: str = "",
     notes: Sequence[str] = (),
+    wait: int = 1,
 ) -> Report:
     """`detail` is the error, or why a wait that nothing blocks did not pass."""
     blocking = sorted((r for r in results if r.elapsed is None), key=lambda r: r.status is not Status.FAILED)
@@ -50,6 +51,7 @@ def make_report(
         if outcome == "error"
         else _message(outcome, results, blocking, elapsed, goal, waited, detail),
         notes=tuple(notes),
+        wait=wait,
     )
 
 
@@ -66,6 +68,7 @@ def summary_of(report: Report, seq: int) -> SummaryEvent:
         assumed=sum(result.assumed for result in report.objects),
         message=report.message,
         notes=report.notes,
+        wait=report.wait,
     )
 
 

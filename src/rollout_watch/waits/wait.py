@@ -6,16 +6,18 @@ from collections.abc import Sequence
 import anyio
 
 from rollout_watch.base import log
-from rollout_watch.base.clock import Wakeup, now
+from rollout_watch.base.clock import now
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.errors import AccessDenied, RolloutWatchError
 from rollout_watch.base.model import Outcome, Report
 from rollout_watch.kube.discovery import cluster_error
 from rollout_watch.status.cluster import Cluster
-from rollout_watch.status.options import Options
+from rollout_watch.status.revision import starts_rollout
 from rollout_watch.targets import Target
-from rollout_watch.waits.observation import JUST_NOW, Observation
-from rollout_watch.waits.queries import Boundary
+from rollout_watch.waits import proof
+from rollout_watch.waits.observation import Observation, StandingObservation
+from rollout_watch.waits.options import WaitOptions
+from rollout_watch.waits.progress import Change
 from rollout_watch.waits.report import make_report, summary_of
 
 # Past its timeout, a wait takes up to this long to make sure of its answer, and again to explain it.
@@ -27,16 +29,21 @@ _MOST_NOTES = 20
 
 
 class Wait:
-    """A wait within a `boundary` is somebody else's business: it publishes no events."""
+    """One that runs `within` the daemon's observation is a client's business: it publishes no events."""
 
     def __init__(
-        self, engine: Cluster, targets: Sequence[Target], options: Options, boundary: Boundary | None = None
+        self,
+        cluster: Cluster,
+        targets: Sequence[Target],
+        options: WaitOptions,
+        within: StandingObservation | None = None,
     ) -> None:
-        self._engine = engine
-        self._options = options
-        self._audible = boundary is None
-        self._wakeup = Wakeup()
-        self._roster = Observation(engine, targets, options, boundary, self._wakeup.set, self._note)
+        self._cluster, self._options = cluster, options
+        self._id = next(cluster.wait_ids)
+        self._publishes = within is None
+        self._observation = Observation(cluster, targets, options, within)
+        self._observation.changes.add(self._on_change)
+        self._parts = self._observation.parts
         self._started_at = now()
         self._deadline = self._started_at + (math.inf if options.timeout is None else options.timeout)
         self._last_moment = self._deadline + (_LOOK_LIMIT if options.timeout == 0 else _OVERTIME)
@@ -52,11 +59,9 @@ class Wait:
         """An error carries the report too."""
         outcome: Outcome = "interrupted"
         error: RolloutWatchError | None = None
-        self._engine.on_stop.add(self.interrupt)
         try:
-            with self._scope:
+            with self._cluster.until_stopped(), self._scope:
                 outcome = await self._follow()
-            self._engine.check_running()
         except RolloutWatchError as raised:
             outcome, error = "error", raised
             raise
@@ -64,104 +69,124 @@ class Wait:
             report = self._report(outcome, error)
             if error is not None:
                 error.report = report
-            self._engine.on_stop.discard(self.interrupt)
-            self._roster.close()
-            if self._audible:
-                self._engine.bus.publish(summary_of(report, self._engine.bus.next_seq()))
+            self._observation.close()
+            if self._publishes:
+                self._cluster.bus.publish(summary_of(report, self._cluster.bus.next_seq()))
         return report
 
     async def _follow(self) -> Outcome:
-        self._engine.check_running()
         await self._discover()
         explained = False
         while True:
-            self._roster.enrol()
+            self._observation.resolve()
             outcome = self._outcome()
             if outcome is None:
                 explained = explained and now() >= self._deadline
                 self._say_if_nothing_matches()
-                await self._wakeup.wait(self._look_again_at)
+                await self._observation.wakeup.wait(self._look_again_at)
             elif outcome == "ready" or explained:
                 return outcome
             else:
-                await self._roster.explain(self._wakeup, until=now() + _OVERTIME)
+                await self._explain(until=now() + _OVERTIME)
                 explained = True
 
     async def _discover(self) -> None:
-        discovery = self._engine.discovery
+        discovery = self._cluster.discovery
         for deadline in sorted([self._deadline + _LOOK_PATIENCE, self._last_moment]):
             with anyio.CancelScope(deadline=deadline):
-                return await self._roster.discover()
+                return await self._observation.discover()
             if discovery.last_failure is not None or now() >= self._last_moment:
                 break
-        raise cluster_error(self._engine.connection.server, discovery.last_failure)
+        raise cluster_error(self._cluster.connection.server, discovery.last_failure)
+
+    async def _explain(self, *, until: float) -> None:
+        """Complete the diagnosis of what blocks, before it is reported."""
+        wakeup, completed = self._observation.wakeup, self._cluster.diagnosis.watches.completed
+        completed.add(wakeup.set)
+        try:
+            while True:
+                answers = [part.store.explain(each.record for each in part.members.values()) for part in self._parts]
+                if all(answers) or now() >= until:
+                    return
+                await wakeup.wait(until)
+        finally:
+            completed.discard(wakeup.set)
 
     def _outcome(self) -> Outcome | None:
-        roster, moment = self._roster, now()
-        if refused := next((stream for stream in roster.streams() if stream.state == "forbidden"), None):
+        observation, moment = self._observation, now()
+        if refused := next((each for each in observation.reflectors if each.state == "forbidden"), None):
             raise AccessDenied(f"forbidden: {refused.message}")
         self._look_again_at = self._deadline
-        if roster.all_met() and self._has_held(moment):
+        if self._all_met() and self._has_held(moment):
             return "ready"
-        if roster.has_failed(fail_fast=self._options.fail_fast or moment >= self._deadline):
+        at_once = self._options.fail_fast or moment >= self._deadline
+        if (at_once or observation.is_decided()) and proof.failure_stands(self._parts, of_all=not at_once):
             return "failed"
         return None if moment < self._deadline else self._outcome_in_overtime(moment)
 
     def _outcome_in_overtime(self, moment: float) -> Outcome | None:
         """A timeout invites a rollback, so it is given only for a cluster that can be seen."""
-        roster, engine = self._roster, self._engine
-        streams, recently = roster.streams(), self._deadline - JUST_NOW
-        failure = roster.why_blind()
-        could_time_out = failure is None and not self._is_confirming(moment)
-        if roster.is_fresh(recently) and could_time_out:
+        observation, cluster = self._observation, self._cluster
+        reflectors, recently = observation.reflectors, self._deadline - proof.JUST_NOW
+        failure = observation.why_blind()
+        is_confirming = self._all_met() and moment >= self._stable_at()
+        could_time_out = failure is None and not is_confirming
+        if proof.is_fresh(self._parts, recently) and could_time_out:
             return "timeout"
-        broken_since = [stream.state_since for stream in streams if stream.state == "interrupted"]
+        broken_since = [each.state_since for each in reflectors if each.state == "interrupted"]
         broken_since += [self._deadline] if failure else []
         patience = max(min(broken_since, default=math.inf), self._deadline) + _LOOK_PATIENCE
         self._look_again_at = min(self._last_moment, patience)
         if moment < self._look_again_at:
             return None
         # The proof may just be a long read.
-        if could_time_out and roster.in_sync() and engine.pool.reader.answered_at >= recently:
+        if could_time_out and observation.in_sync and cluster.informers.reader.answered_at >= recently:
             return "timeout"
-        failure = next((stream.failure for stream in streams if stream.failure), failure)
-        raise cluster_error(engine.connection.server, failure)
+        failure = next((each.failure for each in reflectors if each.failure), failure)
+        raise cluster_error(cluster.connection.server, failure)
+
+    def _all_met(self) -> bool:
+        return self._observation.is_decided() and not any(part.failed for part in self._parts)
+
+    def _stable_at(self) -> float:
+        return max([self._started_at, *(part.met_since for part in self._parts)]) + self._options.stable_for
 
     def _has_held(self, moment: float) -> bool:
         """Whether the goal has been met for long enough, and by all objects at once."""
         if not self._options.stable_for:
-            return self._roster.met_together()
-        stable_at = self._roster.met_since() + self._options.stable_for
-        if moment < stable_at:
+            return proof.met_together(self._parts)
+        if moment < (stable_at := self._stable_at()):
             self._look_again_at = min(self._look_again_at, stable_at)
-        return moment >= stable_at and self._roster.is_fresh(stable_at)
-
-    def _is_confirming(self, moment: float) -> bool:
-        return self._roster.all_met() and moment >= self._roster.met_since() + self._options.stable_for
+        return moment >= stable_at and proof.is_fresh(self._parts, stable_at)
 
     def _report(self, outcome: Outcome, error: RolloutWatchError | None) -> Report:
         options = self._options
         detail = str(error or "")
-        if outcome == "timeout" and self._roster.all_met():
+        if outcome == "timeout" and self._all_met():
             detail = f"but not yet for {format_duration(options.stable_for)}"
         return make_report(
             outcome,
-            self._roster.results(self._started_at),
+            self._observation.results(self._started_at),
             elapsed=now() - self._started_at,
             goal=options.goal,
             waited=options.timeout != 0,
             detail=detail,
             notes=list(self._notes),
+            wait=self._id,
         )
+
+    def _on_change(self, change: Change) -> None:
+        if self._options.goal == "ready" and change.starts_rollout:
+            self._note(f"a newer rollout of {change.ref} started; following it")
 
     def _note(self, note: str) -> None:
         if note not in self._notes and len(self._notes) < _MOST_NOTES:
             self._notes[note] = None
-            if self._audible:
+            if self._publishes:
                 log.info(note)
 
     def _say_if_nothing_matches(self) -> None:
-        if self._audible and not self._said_nothing_matches and self._roster.in_sync():
-            for empty in self._roster.empty_selections():
+        if self._publishes and not self._said_nothing_matches and self._observation.in_sync:
+            for empty in self._observation.empty_selections():
                 self._said_nothing_matches = True
-                log.info(f"{empty.message}; waiting for one")
+                log.info("nothing matches yet; waiting for one", why=empty.message)

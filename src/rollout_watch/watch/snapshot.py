@@ -1,5 +1,6 @@
 """One version of one object, cut down to what is read of it."""
 
+from rollout_watch.base.clock import parse_time
 from functools import lru_cache
 
 import msgspec
@@ -45,6 +46,10 @@ class Snapshot(Struct, gc=False):
     def labels(self) -> dict[str, str] | None:
         labels: dict[str, str] | None = _unpack(self._labels)
         return labels
+
+    @property
+    def created(self) -> float:
+        return parse_time(self.body["metadata"].get("creationTimestamp"))
 
     def has_labels_of(self, other: "Snapshot") -> bool:
         return self._labels == other._labels

@@ -1,5 +1,7 @@
 """Prometheus metrics. No label names an object, so their number does not grow with the cluster."""
 
+import collections
+from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, WaitOptions, Mailbox, summary_of
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
@@ -9,9 +11,6 @@ from prometheus_client.registry import Collector
 from rollout_watch.base.events import Event, RolloutEvent
 from rollout_watch.base.model import Status, identity
 from rollout_watch.daemon.http.limits import Seats
-from rollout_watch.daemon.latest import LatestEvents
-from rollout_watch.daemon.survey import Survey
-from rollout_watch.watch.factory import InformerFactory
 
 _BUCKETS = (1, 2.5, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600)
 _OUTCOMES = ("completed", "failed", "superseded")
@@ -19,9 +18,9 @@ _OUTCOMES = ("completed", "failed", "superseded")
 
 class Metrics(Collector):
     def __init__(
-        self, pool: InformerFactory, survey: Survey, latest: LatestEvents, waits: Seats, readers: Seats
+        self, tracker: ServiceTracker, observation: StandingObservation, waits: Seats, readers: Seats
     ) -> None:
-        self._pool, self._survey, self._latest = pool, survey, latest
+        self._tracker, self._observation = tracker, observation
         self._waits, self._readers = waits, readers
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
@@ -49,11 +48,12 @@ class Metrics(Collector):
         objects = GaugeMetricFamily(
             "rollout_watch_objects", "Watched objects.", labels=("group", "kind", "status")
         )
-        for resource in self._survey.resources:
+        counts = collections.Counter((*identity(e.object)[:2], e.status) for e in self._tracker.bus.statuses())
+        for resource in self._observation.resources:
             kind = (resource.group, resource.kind)
             for status in Status:
                 if status is not Status.NOT_FOUND:
-                    objects.add_metric((*kind, status), self._latest.counts[*kind, status])
+                    objects.add_metric((*kind, status), counts[*kind, status])
             # A series that starts at 1 shows no increase, so the first failure would raise no alert.
             for outcome in _OUTCOMES:
                 self._rollouts.labels(*kind, outcome)
@@ -62,10 +62,10 @@ class Metrics(Collector):
         for name, value, description in (
             ("waits", self._waits.taken, "Open requests to /v1/wait."),
             ("readers", self._readers.taken, "Open requests to /v1/events and /v1/objects."),
-            ("missing_types", self._survey.missing_types, "Types to watch that the cluster does not have."),
+            ("missing_types", self._observation.missing_types, "Types to watch that the cluster does not have."),
         ):
             yield GaugeMetricFamily(f"rollout_watch_{name}", description, value)
-        statistics = self._pool.statistics()
+        statistics = self._tracker.statistics()
         for family, name, field, description in (
             (GaugeMetricFamily, "streams", "open", "Open streams."),
             (CounterMetricFamily, "stream_events", "events", "Watch events received."),

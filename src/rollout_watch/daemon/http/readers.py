@@ -1,5 +1,6 @@
 """`/v1/objects` and `/v1/events`. Both write in pieces, so a client that stalls holds little."""
 
+from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, WaitOptions, Mailbox, summary_of
 import math
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
@@ -12,18 +13,15 @@ from rollout_watch.base.clock import now
 from rollout_watch.base.events import Event
 from rollout_watch.daemon.http import limits
 from rollout_watch.daemon.http.query import read_filter
-from rollout_watch.daemon.latest import LatestEvents
-from rollout_watch.daemon.survey import Survey
 from rollout_watch.output import JsonRenderer
-from rollout_watch.status.bus import Bus, Mailbox
 
 HEARTBEAT = 15.0
 _EVENTS_PER_WRITE = 500
 
 
 class Readers:
-    def __init__(self, bus: Bus, survey: Survey, latest: LatestEvents) -> None:
-        self._bus, self._survey, self._latest = bus, survey, latest
+    def __init__(self, tracker: ServiceTracker, observation: StandingObservation) -> None:
+        self._bus, self._observation = tracker.bus, observation
         self.seats = limits.Seats(limits.MOST_READERS, "readers")
         self._mailboxes: set[Mailbox] = set()
         self._json = JsonRenderer()
@@ -34,10 +32,10 @@ class Readers:
             mailbox.close()
 
     async def objects(self, request: web.Request) -> web.StreamResponse:
-        wanted = read_filter(request, self._survey.resources, "namespace", "kind", "status")
+        wanted = read_filter(request, self._observation.resources, "namespace", "kind", "status")
         response = self._response("application/json")
         with self.seats.take(), suppress(ConnectionError):
-            items = list(filter(wanted, self._latest.objects.values()))
+            items = list(filter(wanted, self._bus.statuses()))
             await response.prepare(request)
             await response.write(b'{"items":[')
             separator = b""
@@ -48,11 +46,10 @@ class Readers:
         return response
 
     async def events(self, request: web.Request) -> web.StreamResponse:
-        wanted = read_filter(request, self._survey.resources, "namespace", "kind")
+        wanted = read_filter(request, self._observation.resources, "namespace", "kind")
         is_sse = "text/event-stream" in request.headers.get("Accept", "").lower()
         response = self._response("text/event-stream" if is_sse else "application/x-ndjson")
-        # No await lies between the snapshot and the subscription, so neither does an event.
-        with self.seats.take(), self._bus.mailbox(self._latest.snapshot()) as mailbox:
+        with self.seats.take(), self._bus.mailbox(snapshot=True) as mailbox:
             self._mailboxes.add(mailbox)
             try:
                 with suppress(ConnectionError):
@@ -64,7 +61,7 @@ class Readers:
         return response
 
     def _response(self, content_type: str) -> web.StreamResponse:
-        synced = "true" if self._survey.in_sync else "false"
+        synced = "true" if self._observation.in_sync else "false"
         return web.StreamResponse(
             headers={
                 "Content-Type": content_type,

@@ -1,5 +1,6 @@
 """What the daemon answers over HTTP."""
 
+from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, WaitOptions, Mailbox, summary_of
 import anyio
 from aiohttp import web
 from prometheus_client import generate_latest
@@ -11,24 +12,18 @@ from rollout_watch.daemon.http.metrics import Metrics
 from rollout_watch.daemon.http.query import read_switch
 from rollout_watch.daemon.http.readers import Readers
 from rollout_watch.daemon.http.wait_request import read_wait_request
-from rollout_watch.daemon.latest import LatestEvents
-from rollout_watch.daemon.survey import Survey
 from rollout_watch.output import JsonRenderer
-from rollout_watch.status.cluster import Cluster
-from rollout_watch.waits.report import summary_of
-from rollout_watch.waits.wait import Wait
 
 
 class Routes:
-    def __init__(self, engine: Cluster, survey: Survey) -> None:
-        self._engine, self._survey = engine, survey
+    def __init__(self, tracker: ServiceTracker, observation: StandingObservation) -> None:
+        self._tracker, self._observation = tracker, observation
         self._waits: set[Wait] = set()
         self._seats = limits.Seats(limits.MOST_WAITS, "waits")
-        latest = LatestEvents(survey)
-        self._readers = Readers(engine.bus, survey, latest)
-        self._metrics = Metrics(engine.pool, survey, latest, self._seats, self._readers.seats)
+        self._readers = Readers(tracker, observation)
+        self._metrics = Metrics(tracker, observation, self._seats, self._readers.seats)
         self._json = JsonRenderer()
-        engine.bus.listeners += [latest.record, self._metrics.record]
+        tracker.bus.listeners.append(self._metrics.record)
 
     def table(self) -> list[web.RouteDef]:
         return [
@@ -51,7 +46,7 @@ class Routes:
 
     async def _readiness(self, _request: web.Request) -> web.Response:
         # Open to all, so it names nothing; the stream events do.
-        if self._seats.closed or not self._survey.in_sync:
+        if self._seats.closed or not self._observation.in_sync:
             return web.Response(status=503, text="not in sync\n")
         return web.Response(text="ok\n")
 
@@ -63,9 +58,9 @@ class Routes:
         may_fail = read_switch(request, "fail")
         # The seat comes first, so that the bodies on their way are limited too.
         with self._seats.take():
-            targets, options = read_wait_request(await _read_body(request), self._survey)
+            targets, options = read_wait_request(await _read_body(request), self._observation.options)
             self._seats.check_open()
-            report = await self._run(Wait(self._engine, targets, options, self._survey))
+            report = await self._run(self._tracker.new_wait(targets, options, self._observation))
         return web.Response(
             status=424 if may_fail and report.outcome != "ready" else 200,
             body=self._json.feed([summary_of(report, 1)]),

@@ -1,5 +1,7 @@
 """The HTTP server around the routes: who gets in, how errors look, and how it stops."""
 
+from rollout_watch.base.errors import OutOfBounds
+from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, WaitOptions, Mailbox, summary_of
 import logging
 import os
 from collections.abc import AsyncIterator
@@ -14,9 +16,7 @@ from rollout_watch.base.errors import InputError
 from rollout_watch.daemon.http import limits
 from rollout_watch.daemon.http.endpoint import Endpoint, names_loopback
 from rollout_watch.daemon.http.routes import Routes
-from rollout_watch.daemon.survey import OutOfBounds, Survey
 from rollout_watch.kube.addresses import is_loopback
-from rollout_watch.status.cluster import Cluster
 
 _SHUTDOWN_PATIENCE = 1.0
 # Longer than a scrape interval, and than the 60 s for which load balancers reuse a connection.
@@ -24,8 +24,8 @@ _IDLE_CONNECTION_LIFE = 130.0
 
 
 @asynccontextmanager
-async def listening(engine: Cluster, survey: Survey, endpoint: Endpoint) -> AsyncIterator[None]:
-    routes = Routes(engine, survey)
+async def listening(tracker: ServiceTracker, observation: StandingObservation, endpoint: Endpoint) -> AsyncIterator[None]:
+    routes = Routes(tracker, observation)
     app = web.Application(
         middlewares=[_errors_as_json, _guard(endpoint)], client_max_size=limits.LARGEST_BODY
     )
@@ -60,9 +60,8 @@ async def _bind(runner: web.AppRunner, endpoint: Endpoint) -> None:
         why = os.strerror(number) if number > 0 else error
         raise InputError(f"cannot listen on {endpoint.host}:{endpoint.port}: {why}") from None
     host, port = runner.addresses[0][:2]
-    log.info(
-        f"listening on {'https' if endpoint.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
-    )
+    url = f"{'https' if endpoint.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+    log.info(f"listening on {url}", url=url)  # Scripts find a free port's number in this message.
     if endpoint.token is None and not is_loopback(endpoint.host):
         log.warning("/v1 is closed: off loopback it needs --token-file")
 
@@ -108,5 +107,5 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
         headers = {name: value for name, value in error.headers.items() if not name.startswith("Content-")}
         return web.json_response({"error": error.text}, status=error.status, headers=headers)
     except Exception as error:
-        log.warning(f"internal error in {request.method} {request.path}: {error!r}")
+        log.warning("internal error", method=request.method, path=request.path, error=repr(error))
         return web.json_response({"error": "internal error; see the daemon's log"}, status=500)

@@ -1,5 +1,8 @@
 """The body of `POST /v1/wait`, as targets and options."""
 
+from rollout_watch.waits.options import OPTIONS
+from typing import Any
+from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, WaitOptions, Mailbox, summary_of
 import re
 from typing import Annotated
 
@@ -8,77 +11,56 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.daemon.http import limits
-from rollout_watch.daemon.survey import Survey
-from rollout_watch.status.options import Options, make_options
 from rollout_watch.targets import Target, parse_arguments
 
 _PLAIN_GOAL = re.compile(r"ready|create|delete|condition=.*", re.IGNORECASE)
+_TAKEN = [option for option in OPTIONS if not option.not_over_http]
+_NOT_TAKEN = {option.name: option.not_over_http for option in OPTIONS if option.not_over_http}
+_NOT_TAKEN["filename"] = "name the objects in `targets`"
 # The library's keywords, and the flags that turn something off.
 _SYNONYMS = {"for_": "for", "select_all": "all"}
-_OPPOSITES = {"no_fail_fast": "fail_fast", "no_diagnose": "diagnose"}
-_NOT_TAKEN = {
-    "rules": "the daemon judges by its own --rules",
-    "logs": "logs can hold secrets",
-    "filename": "name the objects in `targets`",
-}
-
-# These are applied to every object or type, on the loop that reads the streams.
-_Short = Annotated[str, Meta(max_length=4096)]
-_FewTypes = Annotated[list[Annotated[str, Meta(max_length=512)]], Meta(max_length=32)]
-
-
-class _Body(Struct, forbid_unknown_fields=True, rename=_SYNONYMS):
-    targets: list[str] | str
-    namespace: str | None = None
-    all_namespaces: bool = False
-    selector: _Short | None = None
-    select_all: bool = False
-    timeout: str | float | None = "5m"
-    for_: _Short = "ready"
-    stable_for: str | float = 0
-    grace: str | float | UnsetType | None = UNSET
-    fail_fast: bool = True
-    strict: bool = False
-    assume_ready: _FewTypes | _Short = []
-    diagnose: bool = True
+_OPPOSITES = {f"no_{option.name}": option.name for option in _TAKEN if option.default is True}
+# The daemon's own selection is no default for a wait's.
+_INHERITED = [
+    option.name
+    for option in OPTIONS
+    if "daemon" in option.on.split() and option.name not in ("selector", "all_namespaces")
+]
+_Body: Any = msgspec.defstruct(
+    "_Body",
+    [("targets", list[str] | str), *((option.name, option.json | UnsetType, UNSET) for option in _TAKEN)],
+    forbid_unknown_fields=True,
+    rename=_SYNONYMS,
+)
 
 
-def read_wait_request(data: bytes, survey: Survey) -> tuple[list[Target], Options]:
+def read_wait_request(data: bytes, daemon: WaitOptions) -> tuple[list[Target], WaitOptions]:
     try:
         body = msgspec.convert(_respell(msgspec.json.decode(data, type=dict[str, object])), _Body)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"the body is not a wait request: {error}") from None
-    if not _PLAIN_GOAL.fullmatch(body.for_):
+    if not _PLAIN_GOAL.fullmatch(body.for_ or "ready"):
         raise InputError(
             "`for` is ready, create, delete or condition=TYPE[=VALUE]; expressions are not taken"
         )
-    daemon = survey.options
-    only_namespace = survey.namespaces[0] if len(survey.namespaces) == 1 else None
-    options = make_options(
-        rules=daemon.rules,
-        namespace=only_namespace if body.namespace is None else body.namespace,
-        all_namespaces=body.all_namespaces,
-        timeout=body.timeout,
-        for_=body.for_,
-        stable_for=body.stable_for,
-        grace=daemon.policy.grace if body.grace is UNSET else body.grace,
-        fail_fast=body.fail_fast,
-        strict=body.strict,
-        assume_ready=body.assume_ready,
-        diagnose=daemon.policy.diagnose and body.diagnose,
-    )
-    return _targets(body), options
+    values = {name: getattr(daemon, name) for name in _INHERITED}
+    values |= {each.name: value for each in _TAKEN if (value := getattr(body, each.name)) is not UNSET}
+    values["diagnose"] &= daemon.diagnose
+    if values.get("namespace") is None:
+        values["namespace"] = daemon.namespace
+    options = WaitOptions(**values)
+    return _targets(body.targets, options), options
 
 
-def _targets(body: _Body) -> list[Target]:
-    words = body.targets.split() if isinstance(body.targets, str) else body.targets
+def _targets(given: list[str] | str, options: WaitOptions) -> list[Target]:
+    words = given.split() if isinstance(given, str) else given
     count = len(words)
     if words and "/" not in words[0]:
         # `TYPE,TYPE NAME NAME` is every name of every type.
         count = (words[0].count(",") + 1) * max(1, count - 1)
     if count > limits.MOST_TARGETS:
         raise InputError(f"a wait takes at most {limits.MOST_TARGETS} targets")
-    return parse_arguments(words, selector=body.selector, select_all=body.select_all)
+    return parse_arguments(words, selector=options.selector, select_all=options.select_all)
 
 
 def _respell(given: dict[str, object]) -> dict[str, object]:

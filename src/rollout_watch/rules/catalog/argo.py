@@ -1,5 +1,6 @@
 """Argo CD, Rollouts and Workflows, and the GitOps Promoter."""
 
+from rollout_watch.base.model import Awaited
 import dataclasses
 
 from rollout_watch.base.model import Json, Projection, Verdict
@@ -48,7 +49,7 @@ def _workload_unseen(obj: Json, status: Json) -> Verdict | None:
         and wanted
         and integer(status.get("workloadObservedGeneration")) != wanted
     ):
-        return waiting("NotObserved", f"the controller has not seen generation {wanted} of its workload")
+        return waiting("NotObserved", f"the controller has not seen generation {wanted} of its workload", awaits=Awaited.GENERATION)
     return None
 
 
@@ -85,7 +86,7 @@ def _application(obj: Json, context: Context) -> Verdict:
         compared = dig(status, f"sync.comparedTo.{key}")
         wanted = dig(obj, f"spec.{key}") or compared
         if compared and (_revisions(compared) != _revisions(wanted) or not _covers(compared, wanted)):
-            return waiting("NotObserved", "the controller has not compared the new source yet")
+            return waiting("NotObserved", "the controller has not compared the new source yet", awaits=Awaited.GENERATION)
     for condition in entries(status, "conditions"):
         if text(condition, "type").endswith("Error"):
             return waiting(as_reason(condition["type"], "Error"), describe({**condition, "status": "True"}))

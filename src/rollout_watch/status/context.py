@@ -1,0 +1,57 @@
+"""What the rules need to know of the cluster. Nothing is read until a verdict says that it waits for it."""
+
+from rollout_watch.base.listeners import Listeners
+from rollout_watch.base.model import Awaited, Kind
+from rollout_watch.diagnosis.facts import annotation
+from rollout_watch.diagnosis.watches import OwnedWatch, OwnedWatches, Topic
+from rollout_watch.rules import Context
+from rollout_watch.rules.fields import text
+from rollout_watch.watch.decoder import Detail
+from rollout_watch.watch.listwatch import ListWatch
+from rollout_watch.watch.snapshot import Snapshot
+
+_STORAGE_CLASS = Kind("storage.k8s.io", "v1", "StorageClass")
+_IS_DEFAULT = "storageclass.kubernetes.io/is-default-class"
+_DETAIL = Detail({"metadata": {"annotations": {_IS_DEFAULT: True}}, "volumeBindingMode": True})
+_LOSS = "a claim that waits for its first pod counts as unready (--assume-ready pvc accepts it)"
+
+
+class ContextReader:
+    def __init__(self, source: ListWatch, watches: OwnedWatches) -> None:
+        self._source, self._watches = source, watches
+        self._classes: dict[str, Snapshot] = {}
+        self._class_watch: OwnedWatch | None = None
+        self.changed: Listeners[[]] = Listeners()
+        source.redefined.add(self._update)
+        self._update()
+
+    @property
+    def is_complete(self) -> bool:
+        return self._class_watch is None or self._class_watch.is_complete
+
+    def provide(self, awaited: Awaited) -> None:
+        if awaited is Awaited.STORAGE_CLASS and self._class_watch is None:
+            topic = Topic(_STORAGE_CLASS, _DETAIL, self._on_class, _LOSS)
+            self._class_watch = self._watches.join(topic, None, self._update)
+
+    def close(self) -> None:
+        self.changed.clear()
+        self._source.redefined.discard(self._update)
+        if self._class_watch is not None:
+            self._class_watch.close()
+
+    def _on_class(self, snapshot: Snapshot, gone: bool) -> None:
+        if gone:
+            self._classes.pop(snapshot.key[1], None)
+        else:
+            self._classes[snapshot.key[1]] = snapshot
+        self._update()
+
+    def _update(self) -> None:
+        modes: dict[str | None, str] = {}
+        for each in sorted(self._classes.values(), key=lambda each: each.created):
+            modes[each.key[1]] = text(each.body, "volumeBindingMode")
+            if annotation(each, _IS_DEFAULT) == "true":
+                modes[None] = modes[each.key[1]]
+        self.context = Context(self._source.resource.has_status, modes)
+        self.changed.notify()

@@ -1,0 +1,165 @@
+"""A closer look at one unready object: when to diagnose it, and since when its faults have lasted."""
+
+import math
+import time
+
+from msgspec.structs import replace
+
+from rollout_watch.base.clock import now
+from rollout_watch.base.model import Awaited, Cause, Verdict
+from rollout_watch.base.scheduler import Timer
+from rollout_watch.diagnosis.causes import NO_FINDINGS, Fault
+from rollout_watch.diagnosis.diagnoser import Diagnoser, Diagnosis
+from rollout_watch.diagnosis.newest import pod_labels
+from rollout_watch.kube.resources import Resource
+from rollout_watch.status.revision import starts_rollout
+from rollout_watch.watch.snapshot import Snapshot
+
+# Most objects turn ready sooner than this, and then no pod is ever listed.
+_DIAGNOSE_AFTER = 1.5
+# Forty pods that break together are examined once.
+_DEBOUNCE = 0.15
+# Pods and Events bring their own news, so an object whose counters alone change can wait longer.
+_ROUTINE = 5.0
+_SILENCE = 10.0
+_CLOCK_SKEW = 2.0
+
+
+class Inspection:
+    """Sets its timer for whenever `examine` is due. With no `diagnosis`, it looks at the object alone."""
+
+    __slots__ = (
+        "_changed_at",
+        "_diagnose_at",
+        "_diagnoser",
+        "_diagnosis",
+        "_findings",
+        "_own_fault",
+        "_resource",
+        "_rollout_since",
+        "_silent_since",
+        "_snapshot",
+        "_stage",
+        "_timer",
+    )
+
+    def __init__(
+        self,
+        resource: Resource,
+        snapshot: Snapshot,
+        diagnosis: Diagnosis | None,
+        timer: Timer,
+        *,
+        just_changed: bool,
+    ) -> None:
+        self._resource, self._snapshot = resource, snapshot
+        self._diagnosis, self._timer = diagnosis, timer
+        self._diagnoser: Diagnoser | None = None
+        self._diagnose_at = now() + _DIAGNOSE_AFTER if diagnosis else math.inf
+        self._stage: str | None = None
+        self._begin_rollout(just_changed)
+        self._begin_generation()
+
+    @property
+    def is_complete(self) -> bool:
+        return self._diagnoser is None or self._diagnoser.is_complete
+
+    @property
+    def faults(self) -> tuple[Fault, ...]:
+        own = () if self._own_fault is None else (self._own_fault,)
+        if not self._findings.faults:
+            return own
+        # A pod that is updated in place brings the symptoms of its old revision along.
+        began = self._rollout_since
+        return (*(replace(fault, since=max(fault.since, began)) for fault in self._findings.faults), *own)
+
+    def knows_pods(self, as_of: float) -> bool:
+        """If that has to be checked, an examination follows."""
+        return self._diagnoser is not None and self._diagnoser.knows_pods(as_of)
+
+    def hurry(self) -> None:
+        if self._diagnosis is not None:
+            self._diagnose_at = -math.inf
+
+    def close(self) -> None:
+        self._timer.discard()
+        if self._diagnoser is not None:
+            self._diagnoser.close()
+
+    def update(self, snapshot: Snapshot, verdict: Verdict) -> None:
+        before, self._snapshot = self._snapshot, snapshot
+        is_routine = verdict.reason == self._stage and self._findings is NO_FINDINGS
+        # Which revision is the newest may be unknown until one of its pods exists.
+        self._stage = verdict.reason if verdict.progress.get("updated") != 0 else None
+        if snapshot.generation != before.generation:
+            is_routine = False
+            self._begin_generation()
+            if starts_rollout(before, snapshot):
+                self._begin_rollout(just_changed=True)
+        if verdict.failing or self._own_fault is not None:
+            self._time_own_fault(verdict)
+        if not is_routine or self._timer.due == math.inf:
+            # An examination reads every pod of the object, so a change to it only ever schedules one.
+            moment = now()
+            delay = _ROUTINE if is_routine else _DEBOUNCE
+            self._timer.set(self._diagnose_at if moment < self._diagnose_at else moment + delay)
+
+    def examine(self, verdict: Verdict, *, is_one_of_few: bool, logs: bool) -> None:
+        if self._diagnosis is None or now() < self._diagnose_at:
+            self._timer.set(self._diagnose_at)
+            return
+        snapshot = self._snapshot
+        if self._diagnoser is None:
+            labels = pod_labels(snapshot, self._resource) if is_one_of_few else {}
+            self._diagnoser = Diagnoser(
+                self._diagnosis, self._resource, snapshot.key[0], self._examine_soon, logs, labels
+            )
+        self._findings = self._diagnoser.examine(snapshot, verdict, changed_at=self._changed_at)
+        self._timer.set(now() + self._findings.expires_in)
+
+    def with_causes(self, verdict: Verdict) -> Verdict:
+        if (findings := self._findings) is not NO_FINDINGS:
+            repeated = {cause.reason for cause in findings.causes if cause.examples}
+            own = tuple(cause for cause in verdict.causes if cause.reason not in repeated)
+            said = {verdict.reason, *(cause.reason for cause in own)}
+            found = tuple(cause for cause in findings.causes if cause.examples or cause.reason not in said)
+            verdict = replace(verdict, causes=own + found, hint=findings.hint or verdict.hint)
+        if verdict.awaits is Awaited.STATUS or verdict.awaits is Awaited.GENERATION:
+            return self._with_silence(verdict)
+        self._silent_since = math.inf
+        return verdict
+
+    def _begin_rollout(self, just_changed: bool) -> None:
+        self._rollout_since = now()
+        self._changed_at = time.time() - _CLOCK_SKEW if just_changed else 0.0
+        self._findings = NO_FINDINGS
+        if self._diagnoser is not None:
+            self._diagnoser.forget_logs()
+
+    def _begin_generation(self) -> None:
+        self._silent_since = math.inf
+        self._own_fault: Fault | None = None
+
+    def _examine_soon(self) -> None:
+        self._timer.set(now() + _DEBOUNCE)
+
+    def _time_own_fault(self, verdict: Verdict) -> None:
+        # A crashing Pod is not `failing` while its container runs again, but it keeps the cause.
+        has_symptom = bool(verdict.causes) and self._resource.name == "pods"
+        reason = verdict.causes[0].reason if has_symptom else verdict.reason
+        fault = self._own_fault
+        if fault is not None and fault.reason == reason and (verdict.failing or has_symptom):
+            self._own_fault = replace(fault, active=verdict.failing)
+        else:
+            self._own_fault = Fault(now(), reason, active=True, of_pods=False) if verdict.failing else None
+
+    def _with_silence(self, verdict: Verdict) -> Verdict:
+        self._silent_since = min(self._silent_since, now())
+        if now() < self._silent_since + _SILENCE:
+            self._timer.set(self._silent_since + _SILENCE)
+            return verdict
+        message = (
+            "no controller seems to be acting on it; check that the controller of "
+            f"{self._resource.name} is running, watches this namespace, and logs no errors"
+        )
+        return replace(verdict, causes=(*verdict.causes, Cause("NoController", message, 1)))

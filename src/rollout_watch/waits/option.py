@@ -1,0 +1,60 @@
+"""What is declared about one option of a wait."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from datetime import timedelta
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+
+from rollout_watch.base.duration import parse_duration
+
+Duration: TypeAlias = float | str | timedelta
+
+_Given = TypeVar("_Given")
+_Parsed = TypeVar("_Parsed")
+
+
+@dataclass(eq=False)
+class Option(Generic[_Given, _Parsed]):
+    """A field of `WaitOptions`, which is given as one type and read as another."""
+
+    default: _Given
+    # Its flags, then any name for their value. With "..." after that name, it is repeatable.
+    usage: str
+    help: str
+    _: KW_ONLY
+    # The commands that take it.
+    on: str = "wait status"
+    parse: Callable[[_Given], _Parsed] | None = None
+    # Its type in /v1/wait, or why it is not taken there.
+    json: Any = None
+    not_over_http: str = ""
+    # The default as it is typed, and what the shell may offer.
+    shown: str | None = None
+    words: str = ""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __set__(self, options: object, value: _Given) -> None:
+        # A dataclass passes the field's class attribute for a keyword that is left out.
+        given = self.default if value is self else value
+        vars(options)[self.name] = self.parse(given) if self.parse else given
+
+    # With no __get__ at run time, reading an option is a plain lookup.
+    if TYPE_CHECKING:
+
+        def __get__(self, options: object, owner: type) -> _Parsed: ...
+
+
+def switch(usage: str, help: str, **more: Any) -> Option[bool, bool]:
+    """On by default if its flag starts with --no."""
+    return Option(usage.startswith("--no-"), usage, help, parse=bool, json=bool, **more)
+
+
+def duration(
+    seconds: float, shown: str, flag: str, help: str, *, on: str = "wait", allow_none: bool = False
+) -> Option[Any, Any]:
+    parse = partial(parse_duration, name=flag.removeprefix("--"), allow_none=allow_none)
+    json = str | float | None if allow_none else str | float
+    return Option(seconds, f"{flag} DURATION", help, on=on, parse=parse, json=json, shown=shown)

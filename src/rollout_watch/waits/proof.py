@@ -1,0 +1,44 @@
+"""Whether what the caches show was true on the server. Where that has to be checked, a wake-up follows."""
+
+import math
+from collections.abc import Sequence
+
+from rollout_watch.waits.progress import Progress
+
+# Views that are no older than this are taken for the present.
+JUST_NOW = 1.0
+
+
+def is_fresh(parts: Sequence[Progress], as_of: float = -math.inf) -> bool:
+    # No short cut: each that is in doubt starts its own check.
+    answers = [part.subscription.is_fresh(as_of) and part.attached for part in parts]
+    return all(answers)
+
+
+def met_together(parts: Sequence[Progress]) -> bool:
+    """Whether the streams agree on one real moment at which everything met the goal."""
+    # One stream shows real moments, however late. Of several, one may be behind the others.
+    if sum(len(part.subscription.reflectors) for part in parts) <= 1:
+        return is_fresh(parts)
+    *others, last = sorted(parts, key=lambda part: part.met_since)
+    if not any(part.has_waited for part in parts):
+        return is_fresh(parts, last.met_since - JUST_NOW)
+    is_own_proof = last.met_by_list and len(last.subscription.reflectors) == 1
+    own_moment = (others[-1] if is_own_proof else last).met_since
+    return all([is_fresh(others, last.met_since), is_fresh([last], own_moment)])
+
+
+def failure_stands(parts: Sequence[Progress], *, of_all: bool) -> bool:
+    """The grace period can run out while a dead watch hides the fix."""
+    failing = [part for part in parts if part.failed]
+    # The others get their first look, so that the report is whole.
+    if not failing or any(map(_is_starting, parts)):
+        return False
+    if of_all:
+        return is_fresh(parts, max(part.failed_since for part in failing))
+    return any(part.subscription.is_fresh(part.failed_since) for part in failing)
+
+
+def _is_starting(part: Progress) -> bool:
+    states = {reflector.state for reflector in part.subscription.reflectors}
+    return "interrupted" not in states and ("starting" in states or not part.attached)
