@@ -1,12 +1,10 @@
 """The one door to a cluster, for the library, the command and the daemon."""
 
-from rollout_watch.waits.progress import Change
-from rollout_watch.waits.report import summary_of
 import inspect
 import os
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
-from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from types import TracebackType
 from typing import Any, Concatenate, ParamSpec, Self
@@ -23,6 +21,8 @@ from rollout_watch.status.cluster import Cluster, running_cluster
 from rollout_watch.targets import Target, from_objects
 from rollout_watch.waits.observation import StandingObservation
 from rollout_watch.waits.options import OPTIONS, WaitOptions
+from rollout_watch.waits.progress import Change
+from rollout_watch.waits.report import summary_of
 from rollout_watch.waits.wait import Wait
 from rollout_watch.watch.factory import StreamStatistics
 

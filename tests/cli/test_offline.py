@@ -133,3 +133,12 @@ def test_shell_completion():
     typed = {"COMP_WORDS": "rollout-watch wait --for de", "COMP_CWORD": "3"}
     result = run(env={"_ROLLOUT_WATCH_COMPLETE": "bash_complete", **typed}, kubeconfig=None)
     assert result.stdout == "plain,delete\n"
+
+
+def test_check_takes_the_short_name_that_its_hint_gives():
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}}
+    pending = json.dumps({**claim, "status": {"phase": "Pending"}})
+    refused = run("check", "-f", "-", "--assume-ready", "claim", input=pending, kubeconfig=None)
+    assert refused.code == 3 and "--assume-ready pvc" in refused.stdout
+    assert "--assume-ready claim names none of these kinds" in refused.stderr
+    assert run("check", "-f", "-", "--assume-ready", "pvc", input=pending, kubeconfig=None).code == 0

@@ -9,15 +9,12 @@ import anyio
 from anyio.from_thread import start_blocking_portal
 from prometheus_client.parser import text_string_to_metric_families
 
-from rollout_watch import Rules
-from rollout_watch.base.selector import Selector
+from rollout_watch.cli.serving import selections
 from rollout_watch.daemon.http.endpoint import make_endpoint
 from rollout_watch.daemon.service import serve
-from rollout_watch.daemon.survey import Brief
 from rollout_watch.output import JsonRenderer
-from rollout_watch.status.bus import Bus
-from rollout_watch.status.cluster import running_engine
-from rollout_watch.status.options import make_options
+from rollout_watch.tracker import ServiceTracker
+from rollout_watch.waits.options import WaitOptions
 from tests.harness import command, until
 from tests.harness.processes import Port
 
@@ -142,8 +139,9 @@ class Daemon(Client):
         )
         files = [more.pop(name, None) for name in ("token_file", "cert", "key")]
         self._endpoint = make_endpoint(f"{host}:{self.port}", *(file and str(file) for file in files))
-        options = make_options(rules=Rules(), **more)
-        self._brief = Brief(list(types), list(namespaces), selector and Selector.parse(selector), options)
+        only = namespaces[0] if len(namespaces) == 1 else None
+        self._options = WaitOptions(namespace=only, selector=selector, **more)
+        self._targets = selections(types, namespaces, selector)
         self._kubeconfig, self._ready = kubeconfig, ready
         self.events: list[dict] = []
 
@@ -172,12 +170,14 @@ class Daemon(Client):
         return [event["phase"] for event in self._portal.call(self.rollouts, name)]
 
     async def _run(self, *, task_status) -> None:
-        bus, renderer = Bus(), JsonRenderer()
-        bus.listeners.append(lambda event: self.events.append(json.loads(renderer.feed([event]))))
+        self.tracker, renderer = ServiceTracker(kubeconfig=self._kubeconfig), JsonRenderer()
+        self.tracker.bus.listeners.append(
+            lambda event: self.events.append(json.loads(renderer.feed([event])))
+        )
         with anyio.CancelScope() as scope:
-            async with running_engine(bus, kubeconfig=self._kubeconfig) as self.engine:
+            async with self.tracker:
                 task_status.started(scope)
-                await serve(self.engine, self._brief, self._endpoint)
+                await serve(self.tracker, self._targets, self._options, self._endpoint)
 
 
 @contextmanager

@@ -219,8 +219,8 @@ def reachable_from(*roots):
         ):
             continue
         seen.add(id(value))
-        # The agenda sheds its spent alarms in batches.
-        if type(value).__name__ != "Agenda":
+        # The scheduler sheds its spent timers in batches.
+        if type(value).__name__ != "Scheduler":
             census[type(value).__name__] += 1
             census["entries"] += len(value) if isinstance(value, dict | list | set) else 0
             queue += [value.__self__] if hasattr(value, "__self__") else gc.get_referents(value)
@@ -231,7 +231,7 @@ def test_deleted_objects_finished_waits_and_gone_clients_leave_nothing(api, clus
     with Daemon(cluster.kubeconfig, namespace, diagnose=False) as daemon:
 
         def census():
-            return daemon._portal.call(reachable_from, daemon.engine)
+            return daemon._portal.call(reachable_from, daemon.tracker._cluster)
 
         def churn(number):
             with closing(daemon.start_wait(f"deploy/absent-{number}", grace=number)), daemon.stream():

@@ -145,7 +145,7 @@ async def test_a_crd_that_is_removed_and_installed_again(cluster, namespace, see
     assert (await wait).counts == {"Current": 1}
 
 
-async def test_a_crd_that_stops_serving_the_watched_version(cluster, namespace, seen):
+async def test_a_crd_that_stops_serving_the_watched_version(cluster, namespace, seen, proxy):
     group = f"{namespace}.example.com"
     things = Widgets(cluster, namespace, "Thing", group, versions=["v1", "v2"])
     wait = seen.wait(things.create("x"))
@@ -153,7 +153,7 @@ async def test_a_crd_that_stops_serving_the_watched_version(cluster, namespace, 
     old, new = things.crd["spec"]["versions"]
     versions = [{**old, "served": False, "storage": False}, {**new, "storage": True}]
     cluster.api.patch(things.crd, {"spec": {"versions": versions}})
-    await seen.until(state="interrupted")
+    await async_until(lambda: any(f"{group}/v2/" in request.path for request in proxy.watches("things")))
     cluster.api.patch_status(objects.custom(f"{group}/v2", "Thing", "x", namespace), ready())
     assert (await wait).objects[0].object.api_version == f"{group}/v2"
     assert "NotFound" not in seen.statuses("x")

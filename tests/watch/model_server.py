@@ -39,8 +39,8 @@ class ModelServer(ApiServer):
 
 
 @asynccontextmanager
-async def engine_on(server):
-    """The engine, and the list that gets its events."""
+async def cluster_on(server):
+    """The cluster, and the list that gets its events."""
     bus, events = Bus(), []
     bus.listeners.append(events.append)
     async with anyio.create_task_group() as tasks:

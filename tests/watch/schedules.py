@@ -12,13 +12,13 @@ from itertools import product
 
 from rollout_watch import ClusterError, Rules, StatusEvent, StreamEvent
 from rollout_watch.base.selector import Selector
-from rollout_watch.daemon.survey import Brief, Survey
 from rollout_watch.kube.failures import ApiError, TransportError
-from rollout_watch.status.options import make_options
 from rollout_watch.targets import Target
+from rollout_watch.waits.observation import StandingObservation
+from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.wait import Wait
 from tests.virtual import clock
-from tests.watch.model_server import PLURALS, ModelServer, engine_on, is_ready, now
+from tests.watch.model_server import PLURALS, ModelServer, cluster_on, is_ready, now
 
 KEYS = list(product(PLURALS, "ab", "xyz"))
 RULES = Rules()
@@ -42,17 +42,18 @@ async def _play(chance):
     for key in keys[1:]:
         _write(server, chance, key)
     selector = chance.choice([None, Selector.parse("on=yes")])
-    surveyed = chance.choice([[], ["widgets"], list(PLURALS)])
-    options = make_options(rules=RULES, all_namespaces=True, diagnose=False)
-    async with engine_on(server) as (engine, events):
-        await engine.discovery.mapper(max_age=0)
-        survey = asyncio.create_task(Survey(engine, Brief(surveyed, [], selector, options)).run())
+    observed = chance.choice([[], ["widgets"], list(PLURALS)])
+    options = WaitOptions(rules=RULES, all_namespaces=True, diagnose=False)
+    async with cluster_on(server) as (cluster, events):
+        await cluster.discovery.mapper(max_age=0)
+        targets = [Target(plural, selector=selector) for plural in observed]
+        observing = asyncio.create_task(StandingObservation(cluster, targets, options).run())
         await asyncio.sleep(1)
         waits = []
         for _ in range(40):
             step = chance.random()
             if step < 0.15:
-                waits.append(asyncio.create_task(_wait(engine, server, chance, keys)))
+                waits.append(asyncio.create_task(_wait(cluster, server, chance, keys)))
             elif step < 0.18 and waits:
                 waits[-1].cancel()
             elif step < 0.7:
@@ -65,12 +66,14 @@ async def _play(chance):
         server.faults.clear()
         server.denied.clear()
         await asyncio.sleep(CALM)
-        _check_final_view(server, events, surveyed, selector)
+        _check_final_view(server, events, observed, selector)
         _check_only_differences(events)
-        open_streams = {each.resource.partition(".")[0] for each in engine.pool.statistics() if each.open}
-        assert open_streams == set(surveyed), "an idle stream is open"
-        assert not survey.done()
-        survey.cancel()
+        open_streams = {
+            each.resource.partition(".")[0] for each in cluster.informers.statistics() if each.open
+        }
+        assert open_streams == set(observed), "an idle stream is open"
+        assert not observing.done()
+        observing.cancel()
     return Counter(outcomes)
 
 
@@ -106,15 +109,15 @@ def _disturb(server, chance):
     )()
 
 
-async def _wait(engine, server, chance, among):
+async def _wait(cluster, server, chance, among):
     keys = chance.sample(among, chance.randint(1, 3))
     goal, stable_for = chance.choice([("ready", 0), ("ready", 0), ("ready", 1), ("create", 0)])
-    options = make_options(rules=RULES, timeout=15, for_=goal, stable_for=stable_for, diagnose=False)
+    options = WaitOptions(rules=RULES, timeout=15, for_=goal, stable_for=stable_for, diagnose=False)
     targets = [Target(plural, name, namespace) for plural, namespace, name in keys]
     since = len(server.history) - 1
     started_at = now()
     try:
-        report = await Wait(engine, targets, options).run()
+        report = await Wait(cluster, targets, options).run()
     except ClusterError:
         return "error"
     if report.outcome == "ready":
@@ -143,11 +146,11 @@ def _longest_stretch(states):
     return longest
 
 
-def _check_final_view(server, events, surveyed, selector):
+def _check_final_view(server, events, observed, selector):
     latest = {_key(event): event for event in events if isinstance(event, StatusEvent)}
     for key in KEYS:
         obj = server.objects.get(key)
-        if key[0] not in surveyed:
+        if key[0] not in observed:
             continue
         if obj is None:
             assert selector or key not in latest or latest[key].status == "NotFound", f"{key} is a ghost"
@@ -155,7 +158,7 @@ def _check_final_view(server, events, surveyed, selector):
             expected = ("Current" if is_ready(obj) else "InProgress", obj["metadata"]["uid"])
             assert (latest[key].status, latest[key].object.uid) == expected, key
     states = {event.resource: event.state for event in events if isinstance(event, StreamEvent)}
-    assert all(state == "synced" for name, state in states.items() if name.partition(".")[0] in surveyed)
+    assert all(state == "synced" for name, state in states.items() if name.partition(".")[0] in observed)
 
 
 def _check_only_differences(events):

@@ -2,9 +2,8 @@ import asyncio
 import functools
 import random
 
-from rollout_watch import Rules
-from rollout_watch.status.options import make_options
 from rollout_watch.targets import Target
+from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.wait import Wait
 from tests.virtual import clock
 from tests.watch.model_server import ModelServer
@@ -22,10 +21,10 @@ def on_virtual_time(test):
     return seeded
 
 
-def start_wait(engine, *keys, **options):
-    options = make_options(rules=Rules(), diagnose=False, **{"timeout": None, **options})
+def start_wait(cluster, *keys, **options):
+    options = WaitOptions(diagnose=False, **{"timeout": None, **options})
     targets = [Target(type_, name, namespace) for type_, namespace, name in keys or [X]]
-    return asyncio.create_task(Wait(engine, targets, options).run())
+    return asyncio.create_task(Wait(cluster, targets, options).run())
 
 
 def unready_server():

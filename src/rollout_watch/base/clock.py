@@ -1,8 +1,8 @@
 """The event loop's clock, the API's times, and a reusable way for plain callbacks to wake one task."""
 
-from datetime import UTC, datetime
 import asyncio
 import math
+from datetime import UTC, datetime
 
 import anyio
 

@@ -1,23 +1,20 @@
 """`check`: verdicts on saved objects."""
 
-from rollout_watch.cli.flags import Files, Format, OptionParser
-from rollout_watch.waits.goal import is_met
-from rollout_watch.waits.options import WaitOptions
-from rollout_watch.base.events import status_event
 import os
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 from rollout_watch.base.errors import InputError
-from rollout_watch.base.events import Event
+from rollout_watch.base.events import Event, status_event
 from rollout_watch.base.model import Json, ObjectRef, Outcome, Result, Status, Verdict, identity
 from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending, complain, print_all
-from rollout_watch.output import Renderer, choose_renderer
+from rollout_watch.cli.flags import Files, Format, OptionParser
+from rollout_watch.output import choose_renderer
 from rollout_watch.rules import ASSUME_READY, Context, Rules, misnamed_rule, rule_for
 from rollout_watch.rules.fields import integer, section, text
 from rollout_watch.targets import Document, read_objects
+from rollout_watch.waits.goal import is_met
+from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.report import make_report, result_of, summary_of
-
 
 # With no discovery, only the built-in kinds' short names are known.
 _SHORT_NAMES = {
@@ -60,7 +57,9 @@ def _check(files: Files, options: WaitOptions, output: Format, ending: Ending) -
         verdict = _judge(document, ref, rules, options.assume_ready)
         # In a recorded watch, an object's last event is where it stands.
         subject = identity(ref) if document.watched else seq
-        events.append(status_event(seq, ref, verdict, results[subject].status if subject in results else None))
+        events.append(
+            status_event(seq, ref, verdict, results[subject].status if subject in results else None)
+        )
         results[subject] = result_of(ref, verdict, 0.0 if is_met(verdict, "ready", options.strict) else None)
     kinds = dict.fromkeys((identity(result.object)[0], result.object.kind) for result in results.values())
     for group, kind in kinds:
@@ -69,7 +68,9 @@ def _check(files: Files, options: WaitOptions, output: Format, ending: Ending) -
     report = make_report(_outcome(list(results.values())), list(results.values()), elapsed=0.0, waited=False)
     for typed in options.assume_ready if report.blocking else ():
         if not any(_names_kind(typed, *each) for each in kinds):
-            complain("warning", f"--assume-ready {typed} names none of these kinds; write the kind or its plural")
+            complain(
+                "warning", f"--assume-ready {typed} names none of these kinds; write the kind or its plural"
+            )
     events.append(summary_of(report, len(events) + 1))
     renderer = choose_renderer(output, mode="look", is_terminal=os.isatty(STDOUT), strict=options.strict)
     ending.saw(events[-1])

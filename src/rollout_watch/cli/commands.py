@@ -1,14 +1,13 @@
 """The commands and their help. What they do is imported only when one runs."""
 
+import sys
 from collections.abc import Sequence
 from functools import partial
-from rollout_watch.cli.flags import ClusterFlags, Files, Format, ListenFlags, OptionParser
-import sys
-from typing import Any
 
 import click
 
 from rollout_watch.cli import flags
+from rollout_watch.cli.flags import ClusterFlags, Files, Format, ListenFlags, OptionParser
 from rollout_watch.cli.kubectl_flags import KubectlLike
 
 _EXIT_CODES = """
@@ -48,7 +47,9 @@ def main() -> None:
 @flags.options_of("wait")
 @flags.output("text")
 @flags.cluster
-def wait(targets: Sequence[str], files: Files, options: OptionParser, output: Format, cluster: ClusterFlags) -> None:
+def wait(
+    targets: Sequence[str], files: Files, options: OptionParser, output: Format, cluster: ClusterFlags
+) -> None:
     """Wait until all are ready, one fails, or time runs out.
 
     TARGETS are written as for kubectl.
@@ -72,7 +73,9 @@ def wait(targets: Sequence[str], files: Files, options: OptionParser, output: Fo
 @flags.options_of("status")
 @flags.output("text")
 @flags.cluster
-def status(targets: Sequence[str], files: Files, options: OptionParser, output: Format, cluster: ClusterFlags) -> None:
+def status(
+    targets: Sequence[str], files: Files, options: OptionParser, output: Format, cluster: ClusterFlags
+) -> None:
     """Look once, without waiting.
 
     \b
@@ -96,7 +99,14 @@ def status(targets: Sequence[str], files: Files, options: OptionParser, output: 
 @flags.listening
 @flags.output("json")
 @flags.cluster
-def daemon(types: Sequence[str], namespace: Sequence[str], options: OptionParser, listening: ListenFlags, output: Format, cluster: ClusterFlags) -> None:
+def daemon(
+    types: Sequence[str],
+    namespace: Sequence[str],
+    options: OptionParser,
+    listening: ListenFlags,
+    output: Format,
+    cluster: ClusterFlags,
+) -> None:
     """Report on every object of some types, until stopped.
 
     By default the types are Deployments, StatefulSets, DaemonSets and Jobs. Each option can also be

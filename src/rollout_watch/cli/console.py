@@ -14,7 +14,7 @@ from rollout_watch.base.events import Event
 from rollout_watch.cli.ending import STDERR, STDOUT
 from rollout_watch.cli.writer import Writer
 from rollout_watch.output import LiveRenderer, Renderer, printable
-from rollout_watch.status.bus import Mailbox
+from rollout_watch.tracker import Mailbox
 
 _LOG_BACKLOG = 1000
 # After this many events at once more will follow, and fewer, larger writes are cheaper.

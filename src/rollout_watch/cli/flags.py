@@ -65,8 +65,11 @@ def options_of(command: str) -> Decorator:
     }
 
     def parser(*values: Any) -> OptionParser:
-        given = zip(taken.values(), values, strict=True)
-        return partial(WaitOptions, **{o.name: not value if o.default is True else value for o, value in given})
+        given: dict[str, Any] = {
+            option.name: not value if option.default is True else value
+            for option, value in zip(taken.values(), values, strict=True)
+        }
+        return partial(WaitOptions, **given)
 
     return _gathered("options", parser, {name: _flag(name, each) for name, each in taken.items()})
 
@@ -80,7 +83,9 @@ def _flag(name: str, option: Option[Any, Any]) -> Decorator:
         settings |= {"default": option.shown, "show_default": True}
     if option.words:
         settings["shell_complete"] = completing(*option.words.split())
-    return (path_option if value.startswith("FILE") else click.option)(*flags, name, help=option.help, **settings)
+    return (path_option if value.startswith("FILE") else click.option)(
+        *flags, name, help=option.help, **settings
+    )
 
 
 def _gathered(parameter: str, build: Callable[..., object], flags: dict[str, Decorator]) -> Decorator:

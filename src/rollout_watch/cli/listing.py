@@ -1,11 +1,9 @@
 """`rules`."""
 
-from rollout_watch.cli.flags import Format, OptionParser
-from typing import Any
-
 import msgspec
 
 from rollout_watch.cli.ending import Ending, print_all
+from rollout_watch.cli.flags import Format, OptionParser
 from rollout_watch.output import printable
 from rollout_watch.rules import Rules
 

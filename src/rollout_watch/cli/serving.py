@@ -1,19 +1,15 @@
 """`daemon`."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-from rollout_watch.cli.flags import ClusterFlags, Format, ListenFlags, OptionParser
-from rollout_watch.targets import Target
 import os
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.selector import Selector
 from rollout_watch.cli.ending import STDOUT, Ending
-from rollout_watch.output import Renderer, choose_renderer
-from rollout_watch.rules import Rules
-from rollout_watch.targets import check_namespace
+from rollout_watch.cli.flags import ClusterFlags, Format, ListenFlags, OptionParser
+from rollout_watch.output import choose_renderer
+from rollout_watch.targets import Target, check_namespace
 from rollout_watch.targets.target import check_type
 
 _DEFAULT_TYPES = ("deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch")
@@ -52,7 +48,9 @@ def run_daemon(
 
 def selections(types: Sequence[str], namespaces: Sequence[str | None], selector: str | None) -> list[Target]:
     labels = None if selector is None else Selector.parse(selector)
-    return [Target(each, None, name, labels) for each in types or _DEFAULT_TYPES for name in namespaces or [None]]
+    return [
+        Target(each, None, name, labels) for each in types or _DEFAULT_TYPES for name in namespaces or [None]
+    ]
 
 
 def _allow_many_connections() -> None:

@@ -1,12 +1,9 @@
 """Runs one job against a cluster, with its output and its signals."""
 
-from rollout_watch.cli.flags import ClusterFlags, Format
-from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, WaitOptions, Mailbox, summary_of
 import asyncio
 import gc
 import signal
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 import anyio
 
@@ -14,15 +11,21 @@ from rollout_watch.base.clock import now
 from rollout_watch.base.events import Event
 from rollout_watch.cli.console import Console
 from rollout_watch.cli.ending import Ending, Interrupted, raise_on_signals, unwritable
+from rollout_watch.cli.flags import ClusterFlags, Format
 from rollout_watch.cli.pacing import PacedSelector
 from rollout_watch.output import Renderer
+from rollout_watch.tracker import ServiceTracker
 
 # After a signal, a stalled stdout gets this long to take what is left.
 _FLUSH_PATIENCE = 4.0
 
 
 def run_session(
-    job: Callable[[ServiceTracker], Awaitable[int]], cluster: ClusterFlags, output: Format, renderer: Renderer, ending: Ending
+    job: Callable[[ServiceTracker], Awaitable[int]],
+    cluster: ClusterFlags,
+    output: Format,
+    renderer: Renderer,
+    ending: Ending,
 ) -> int:
     """The job's exit code. A signal or a closed stdout cancels it, and is raised."""
     selector = PacedSelector()
@@ -38,7 +41,8 @@ def run_session(
 
 async def _session(
     job: Callable[[ServiceTracker], Awaitable[int]],
-    cluster: ClusterFlags, output: Format,
+    cluster: ClusterFlags,
+    output: Format,
     renderer: Renderer,
     ending: Ending,
     on_write: Callable[[Event], None],

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Hashable
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -81,7 +80,9 @@ class CauseBuilder:
             self.add(symptom.reason, symptom.message, pod)
             self._symptomatic.setdefault((symptom.reason, symptom.message), (pod, symptom))
             if decisive and symptom.fatal:
-                fault = Fault(pod.sick_since[symptom.reason, symptom.container], symptom.reason, symptom.active)
+                fault = Fault(
+                    pod.sick_since[symptom.reason, symptom.container], symptom.reason, symptom.active
+                )
                 self._oldest[fault.active] = min(fault, self._oldest.get(fault.active, fault))
 
     def add_events_of(self, pod: Pod, *, one_of_many: bool) -> None:

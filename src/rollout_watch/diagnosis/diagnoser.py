@@ -1,11 +1,10 @@
 """The diagnosis of one unready object."""
 
-from rollout_watch.base.model import Awaited
 from collections.abc import Callable, Hashable, Mapping
 
 import anyio
 
-from rollout_watch.base.model import Verdict
+from rollout_watch.base.model import Awaited, Verdict
 from rollout_watch.base.scheduler import Scheduler
 from rollout_watch.diagnosis import warnings
 from rollout_watch.diagnosis.causes import CauseBuilder, Findings
@@ -34,7 +33,16 @@ class Diagnosis:
 
 
 class Diagnoser:
-    __slots__ = ("_diagnosis", "_following", "_kind", "_logs", "_namespace", "_pod_watch", "_watches", "_news")
+    __slots__ = (
+        "_diagnosis",
+        "_following",
+        "_kind",
+        "_logs",
+        "_namespace",
+        "_news",
+        "_pod_watch",
+        "_watches",
+    )
 
     def __init__(
         self,
@@ -64,7 +72,9 @@ class Diagnoser:
 
     @property
     def is_complete(self) -> bool:
-        return all(watch.is_complete for watch in self._watches) and (self._logs is None or self._logs.is_complete)
+        return all(watch.is_complete for watch in self._watches) and (
+            self._logs is None or self._logs.is_complete
+        )
 
     def knows_pods(self, as_of: float) -> bool:
         """Nothing may be failed on a stale view. If that has to be checked, `news` follows."""
@@ -146,7 +156,9 @@ class Diagnoser:
                 builder.add(event.reason, warnings.steady(event.message))
 
     def _new_logs(self) -> Logs:
-        return Logs(self._diagnosis.informers, self._diagnosis.log_slots, self._namespace or "", self._on_logs)
+        return Logs(
+            self._diagnosis.informers, self._diagnosis.log_slots, self._namespace or "", self._on_logs
+        )
 
     def _on_logs(self) -> None:
         self._news()

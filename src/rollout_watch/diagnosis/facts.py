@@ -1,10 +1,8 @@
 """The little that a diagnosis needs to know of a pod, a ReplicaSet or an Event."""
 
-from rollout_watch.base.clock import parse_time
-from datetime import UTC, datetime
-
 from msgspec import Struct, field
 
+from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json, Projection
 from rollout_watch.base.projection import keys, union
 from rollout_watch.rules import POD_READS, Symptom, pod_symptoms

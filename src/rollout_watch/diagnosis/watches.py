@@ -1,23 +1,22 @@
 """The streams that explain verdicts. They open on demand, are shared, and may be forbidden."""
 
-from rollout_watch.base.listeners import Listeners
-from typing import TypeAlias
-from rollout_watch.watch.subscription import Subscription
-from rollout_watch.watch.informer import Informer
 from collections.abc import Callable, Mapping
-from typing import Protocol
+from typing import TypeAlias
 
 from msgspec import Struct
 
 from rollout_watch.base import log
 from rollout_watch.base.clock import now
+from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import Kind
 from rollout_watch.base.scheduler import Scheduler, Timer
 from rollout_watch.diagnosis.selector_union import SelectorUnion
 from rollout_watch.watch.decoder import Detail
 from rollout_watch.watch.factory import InformerFactory
+from rollout_watch.watch.informer import Informer
 from rollout_watch.watch.scope import Scope
 from rollout_watch.watch.snapshot import Snapshot
+from rollout_watch.watch.subscription import Subscription
 
 # A daemon would otherwise list every pod again for each rollout.
 _LINGER = 600.0
@@ -165,7 +164,9 @@ class OwnedWatches:
         """`labels` are some that all the objects which the user needs have."""
         siblings = self._watches.setdefault(topic, {})
         if (watch := siblings.get(namespace)) is None:
-            watch = siblings[namespace] = OwnedWatch(self._informers, self._scheduler, topic, namespace, labels)
+            watch = siblings[namespace] = OwnedWatch(
+                self._informers, self._scheduler, topic, namespace, labels
+            )
             watch.changed.add(self._on_change)
             watch.open()
         else:

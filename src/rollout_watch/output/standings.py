@@ -1,6 +1,5 @@
 """Where every object stands, kept sorted by trouble so that a view of it costs the same at any size."""
 
-from rollout_watch.waits.goal import is_met
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -9,6 +8,7 @@ from itertools import count, islice
 from rollout_watch.base.events import StatusEvent, StreamEvent
 from rollout_watch.base.model import Goal, Identity, Result, Status, identity
 from rollout_watch.output.text import Style
+from rollout_watch.waits.goal import is_met
 
 
 class Standing(IntEnum):

@@ -1,9 +1,8 @@
 """The built-in kinds that are not workloads."""
 
-from rollout_watch.base.model import Awaited
 from msgspec.structs import replace
 
-from rollout_watch.base.model import Json, Verdict
+from rollout_watch.base.model import Awaited, Json, Verdict
 from rollout_watch.base.projection import keys
 from rollout_watch.rules.fields import count, describe, dig, entries, find_condition, section, text, truth
 from rollout_watch.rules.rule import Context, Decide, Rule, exists
@@ -82,7 +81,9 @@ def _claim(obj: Json, context: Context) -> Verdict:
     hint = "check its StorageClass and provisioner"
     if is_unknown := unused and not mode:
         hint += "; if the class binds only when a pod uses the claim, use --assume-ready pvc"
-    return waiting("Pending", "not bound to a volume", hint=hint, awaits=Awaited.STORAGE_CLASS if is_unknown else None)
+    return waiting(
+        "Pending", "not bound to a volume", hint=hint, awaits=Awaited.STORAGE_CLASS if is_unknown else None
+    )
 
 
 def _bound_claim(status: Json) -> Verdict:

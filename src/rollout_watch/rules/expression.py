@@ -1,13 +1,12 @@
 """`--for condition=...`, `jsonpath=...` and `cel=...`."""
 
-from rollout_watch.base.model import Awaited
 import re
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from rollout_watch.base.errors import InputError
-from rollout_watch.base.model import Json, Projection, Status, Verdict
+from rollout_watch.base.model import Awaited, Json, Projection, Status, Verdict
 from rollout_watch.base.projection import keys, union
 from rollout_watch.rules.cel import CelCheck
 from rollout_watch.rules.checks import Check, ConditionCheck, FieldCheck

@@ -1,10 +1,9 @@
 """The verdicts that many rules give."""
 
-from rollout_watch.base.model import Awaited
 import re
 from typing import Any
 
-from rollout_watch.base.model import Json, Status, Verdict
+from rollout_watch.base.model import Awaited, Json, Status, Verdict
 from rollout_watch.rules.fields import dig, integer, section, text
 
 _CONTROLLER_HINT = "check that its controller is installed and running"

@@ -1,12 +1,11 @@
 """Deployments, StatefulSets, DaemonSets, ReplicaSets and Jobs."""
 
-from rollout_watch.base.model import Awaited
 import re
 from functools import lru_cache
 
 from msgspec.structs import replace
 
-from rollout_watch.base.model import Cause, Json, Projection, Status, Verdict
+from rollout_watch.base.model import Awaited, Cause, Json, Projection, Status, Verdict
 from rollout_watch.base.projection import keys, union
 from rollout_watch.rules.fields import count, entries, find_condition, one_line, section, text, truth
 from rollout_watch.rules.rule import Context, Rule

@@ -1,17 +1,21 @@
 """Numbers events, remembers the latest of each subject, and hands them to readers without ever waiting."""
 
-from operator import attrgetter
-from rollout_watch.base.listeners import Listeners
-from msgspec import Struct
-from rollout_watch.base.events import status_event
-from rollout_watch.base.model import Identity
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from operator import attrgetter
+
+from msgspec import Struct
 
 from rollout_watch.base.clock import Wakeup
-from rollout_watch.base.events import Event, RolloutEvent, SkippedEvent, StatusEvent, StreamEvent
-from rollout_watch.base.model import ObjectRef, Status, Verdict, identity
+from rollout_watch.base.events import (
+    Event,
+    RolloutEvent,
+    SkippedEvent,
+    StatusEvent,
+    StreamEvent,
+    status_event,
+)
+from rollout_watch.base.model import Identity, ObjectRef, Status, Verdict, identity
 
 # A reader may be this many events behind before outdated ones are dropped.
 BACKLOG = 10_000

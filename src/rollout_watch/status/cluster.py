@@ -1,29 +1,24 @@
 """Owns the connection and every background task, and lends out status stores."""
 
-from rollout_watch.base.listeners import Listeners
+import asyncio
 import itertools
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from rollout_watch.watch.subscription import Subscription
-import asyncio
-import os
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime
-from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
 from rollout_watch.base.errors import RolloutWatchError
 from rollout_watch.base.events import StreamEvent
+from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.projection import union
 from rollout_watch.base.scheduler import Scheduler
 from rollout_watch.diagnosis.diagnoser import Diagnosis
 from rollout_watch.diagnosis.facts import POD_FACT_READS, REPLICA_SET_READS
 from rollout_watch.diagnosis.newest import OWNER_READS
-from rollout_watch.kube.connection import Connection, connect
+from rollout_watch.kube.connection import Connection
 from rollout_watch.kube.discovery import Discovery
 from rollout_watch.kube.reader import Reader
 from rollout_watch.kube.resources import Resource
@@ -37,6 +32,7 @@ from rollout_watch.watch.factory import InformerFactory
 from rollout_watch.watch.informer import Informer
 from rollout_watch.watch.reflector import Reflector
 from rollout_watch.watch.scope import Scope
+from rollout_watch.watch.subscription import Subscription
 
 _AS_EVIDENCE = {"pods": POD_FACT_READS, "replicasets.apps": REPLICA_SET_READS}
 
@@ -66,7 +62,9 @@ class Cluster:
         detail = _detail(resource, policy.final_rule()).joined(also)
         informer, subscription = self.informers.subscribe(resource, scopes, detail)
         if (store := self._stores.get((informer, policy))) is None:
-            store = self._stores[informer, policy] = StatusStore(informer, policy, self.scheduler, self.diagnosis)
+            store = self._stores[informer, policy] = StatusStore(
+                informer, policy, self.scheduler, self.diagnosis
+            )
         self._users[store] += 1
         return store, subscription
 

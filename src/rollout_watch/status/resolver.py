@@ -1,6 +1,5 @@
 """Turns types into resources, and looks out for those that the cluster does not have yet."""
 
-from rollout_watch.base.listeners import Listeners
 from collections.abc import Callable, Collection
 
 import anyio
@@ -8,6 +7,7 @@ import anyio
 from rollout_watch.base import log
 from rollout_watch.base.clock import Wakeup, now
 from rollout_watch.base.errors import InputError
+from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import Kind
 from rollout_watch.kube.backoff import Backoff
 from rollout_watch.kube.discovery import Discovery
@@ -47,7 +47,9 @@ class Resolver:
             self._warned.add(wanted)
             if wanted.lower() not in found[0].full_names:
                 others = ",".join(rival.name for rival in rivals)
-                log.warning("several types answer to this name", name=wanted, means=found[0].name, others=others)
+                log.warning(
+                    "several types answer to this name", name=wanted, means=found[0].name, others=others
+                )
         return found
 
     def rule(self, resource: Resource, rules: Rules) -> Rule:

@@ -56,7 +56,9 @@ class Record(Struct, eq=False):
 
 
 class StatusStore:
-    def __init__(self, informer: Informer, policy: Policy, scheduler: Scheduler, diagnosis: Diagnosis) -> None:
+    def __init__(
+        self, informer: Informer, policy: Policy, scheduler: Scheduler, diagnosis: Diagnosis
+    ) -> None:
         self.informer = informer
         self.policy = policy
         self._scheduler = scheduler
@@ -76,11 +78,12 @@ class StatusStore:
         return self.informer.source.resource
 
     def reference(self, key: Key, snapshot: Snapshot | None) -> ObjectRef:
-        source = self.informer.source
+        api_version, kind = self.informer.source.api_version, self.informer.source.resource.kind
         if snapshot is None:
-            return ObjectRef(source.api_version, source.resource.kind, *key)
-        version = snapshot.uid, snapshot.generation, snapshot.version
-        return ObjectRef(source.api_version, source.resource.kind, *key, *version)
+            return ObjectRef(api_version, kind, *key)
+        return ObjectRef(
+            api_version, kind, key[0], key[1], snapshot.uid, snapshot.generation, snapshot.version
+        )
 
     def close(self) -> None:
         self.informer.cache.listeners.remove(self._on_change)
@@ -118,7 +121,7 @@ class StatusStore:
                 self._forget_if_unwanted(record)
 
     def explain(self, records: Iterable[Record]) -> bool:
-        """Diagnose these objects now, however briefly they have been unready. True once nothing is missing."""
+        """Diagnose these objects now, however briefly they were unready. True once nothing is missing."""
         is_complete = self._context_reader.is_complete
         for record in records:
             if (inspection := record.inspection) is not None:

@@ -38,7 +38,8 @@ class Option(Generic[_Given, _Parsed]):
 
     def __set__(self, options: object, value: _Given) -> None:
         # A dataclass passes the field's class attribute for a keyword that is left out.
-        given = self.default if value is self else value
+        is_left_out = value is self
+        given = self.default if is_left_out else value
         vars(options)[self.name] = self.parse(given) if self.parse else given
 
     # With no __get__ at run time, reading an option is a plain lookup.

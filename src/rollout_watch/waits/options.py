@@ -1,13 +1,12 @@
-"""The options of a wait. The flags, the keywords of `wait_all` and the fields of /v1/wait all come from here."""
+"""The options of a wait. The flags, the keywords of `wait_all` and the fields of /v1/wait come from here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Annotated, Any
 
 from msgspec import Meta
 
-from rollout_watch.base.duration import parse_duration
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import GOAL_MET, Goal
 from rollout_watch.rules import Expression, Rules, RuleSource, as_rules, parse_expression
@@ -26,7 +25,9 @@ def _goal(text: str) -> Goal | Expression:
 
 
 def _types(given: str | Iterable[str]) -> tuple[str, ...]:
-    return tuple(name for names in ([given] if isinstance(given, str) else given) for name in names.split(","))
+    return tuple(
+        name for names in ([given] if isinstance(given, str) else given) for name in names.split(",")
+    )
 
 
 @dataclass(kw_only=True, eq=False)

@@ -1,9 +1,8 @@
 """An observation's objects of one resource: each change is assessed, published and counted."""
 
-from rollout_watch.status.revision import starts_rollout
 import math
 from functools import partial
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from rollout_watch.base.scheduler import Timer
 from rollout_watch.rules import Rule
 from rollout_watch.status.bus import LatestStatus
 from rollout_watch.status.cluster import Cluster
+from rollout_watch.status.revision import starts_rollout
 from rollout_watch.status.store import Policy, Record
 from rollout_watch.waits.goal import Assessment, Subject, assess
 from rollout_watch.waits.options import WaitOptions
@@ -22,6 +22,8 @@ from rollout_watch.waits.queries import ResourceQuery
 from rollout_watch.waits.report import result_of
 from rollout_watch.watch.scope import Key
 from rollout_watch.watch.snapshot import Snapshot
+
+Seen: TypeAlias = Literal["at the start", "with its type", "live"]
 
 
 class Change(Struct, frozen=True, gc=False):
@@ -32,7 +34,7 @@ class Change(Struct, frozen=True, gc=False):
     # None once it is deleted or no longer selected.
     snapshot: Snapshot | None
     before: Snapshot | None
-    seen: Literal["at the start", "with its type", "live"]
+    seen: Seen
     has_left: bool = False
 
     @property
@@ -124,7 +126,9 @@ class Progress:
         if member.latest is not None:
             self._cluster.bus.publish_status(member.latest, ref, verdict)
         if last is None or last.verdict.status is not verdict.status or not _is_same_spec(before, snapshot):
-            seen = "live" if self.attached else "with its type" if self.query.is_late else "at the start"
+            seen: Seen = (
+                "live" if self.attached else "with its type" if self.query.is_late else "at the start"
+            )
             self.changes.notify(Change(ref, verdict, snapshot, before if self.attached else None, seen))
         self._count(member, assessment, before, disturbs=disturbs)
 
@@ -183,7 +187,9 @@ class Progress:
         if member.record.snapshot is not None:
             self.on_update(member.record, member.record.snapshot)
 
-    def _count(self, member: Member, assessment: Assessment, before: Snapshot | None, *, disturbs: bool) -> None:
+    def _count(
+        self, member: Member, assessment: Assessment, before: Snapshot | None, *, disturbs: bool
+    ) -> None:
         key, snapshot = member.record.key, member.record.snapshot
         if assessment.met and not member.is_ghost:
             if member.met_at is None:

@@ -1,15 +1,15 @@
 """A wait's targets, sorted by resource once their types are known."""
 
-from msgspec import Struct
-from rollout_watch.watch.decoder import METADATA, Detail
 from collections.abc import Iterable
-from typing import Protocol
+
+from msgspec import Struct
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.kube.resources import Resource
-from rollout_watch.waits.options import WaitOptions
 from rollout_watch.status.resolver import Resolver
 from rollout_watch.targets import Target
+from rollout_watch.waits.options import WaitOptions
+from rollout_watch.watch.decoder import METADATA, Detail
 from rollout_watch.watch.scope import Key, Scope
 
 

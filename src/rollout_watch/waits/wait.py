@@ -12,7 +12,6 @@ from rollout_watch.base.errors import AccessDenied, RolloutWatchError
 from rollout_watch.base.model import Outcome, Report
 from rollout_watch.kube.discovery import cluster_error
 from rollout_watch.status.cluster import Cluster
-from rollout_watch.status.revision import starts_rollout
 from rollout_watch.targets import Target
 from rollout_watch.waits import proof
 from rollout_watch.waits.observation import Observation, StandingObservation
@@ -105,7 +104,9 @@ class Wait:
         completed.add(wakeup.set)
         try:
             while True:
-                answers = [part.store.explain(each.record for each in part.members.values()) for part in self._parts]
+                answers = [
+                    part.store.explain(each.record for each in part.members.values()) for part in self._parts
+                ]
                 if all(answers) or now() >= until:
                     return
                 await wakeup.wait(until)

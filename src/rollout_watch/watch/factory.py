@@ -1,22 +1,22 @@
 """All the informers of one connection: one for each resource that somebody wants."""
 
-from rollout_watch.base.listeners import Listeners
-from rollout_watch.watch.listwatch import ListWatch
-from rollout_watch.watch.subscription import Subscription
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from anyio.abc import TaskGroup
 from msgspec import Struct
 
 from rollout_watch.base.clock import now
+from rollout_watch.base.listeners import Listeners
 from rollout_watch.kube.discovery import Discovery
 from rollout_watch.kube.reader import Reader
 from rollout_watch.kube.resources import Resource
 from rollout_watch.watch.decoder import Detail
 from rollout_watch.watch.informer import Informer
+from rollout_watch.watch.listwatch import ListWatch
 from rollout_watch.watch.reflector import Reflector
 from rollout_watch.watch.scope import Scope
+from rollout_watch.watch.subscription import Subscription
 
 
 class StreamStatistics(Struct, frozen=True):
@@ -66,6 +66,8 @@ class InformerFactory:
             running = [each for informer in self._informers[name] for each in informer.reflectors]
             stale = max((now() - each.state_since for each in running if not each.in_sync), default=0.0)
             statistics.append(
-                StreamStatistics(name, len(running), counts["events"], counts["lists"], counts["restarts"], stale)
+                StreamStatistics(
+                    name, len(running), counts["events"], counts["lists"], counts["restarts"], stale
+                )
             )
         return statistics

@@ -1,24 +1,22 @@
 """One resource on the server, as whole lists and as batches of changes."""
 
-from rollout_watch.base.listeners import Listeners
-import anyio
-from collections import Counter
-from anyio.abc import TaskGroup
-from rollout_watch.base.model import Kind
-from rollout_watch.kube.discovery import Discovery
-from rollout_watch.watch.scope import FEW
 import random
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
-from functools import cached_property
 
+import anyio
+from anyio.abc import TaskGroup
 from msgspec import Struct
 
-from rollout_watch.kube.failures import ApiError, TransportError
+from rollout_watch.base.listeners import Listeners
+from rollout_watch.base.model import Kind
+from rollout_watch.kube.discovery import Discovery
+from rollout_watch.kube.failures import ApiError
 from rollout_watch.kube.reader import Query, Reader
 from rollout_watch.kube.resources import Resource
 from rollout_watch.watch.decoder import METADATA, Decoder, Detail
-from rollout_watch.watch.scope import Key, Scope
+from rollout_watch.watch.scope import FEW, Key, Scope
 from rollout_watch.watch.snapshot import Snapshot
 
 PAGE_SIZE = 500

@@ -1,10 +1,7 @@
 """One scope of one resource, kept in the cache for ever: list, watch, resume, and list again."""
 
-from rollout_watch.base.listeners import Listeners
-from rollout_watch.watch.decoder import Decoder, LineBuffer
 import math
-from collections import Counter
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, TypeAlias
 
 import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
@@ -12,10 +9,12 @@ from anyio.lowlevel import checkpoint_if_cancelled
 from rollout_watch.base import log
 from rollout_watch.base.clock import Wakeup, now
 from rollout_watch.base.events import StreamState
+from rollout_watch.base.listeners import Listeners
 from rollout_watch.kube.backoff import Backoff
 from rollout_watch.kube.failures import ApiError, RequestError, TransportError
 from rollout_watch.kube.resources import is_built_in
 from rollout_watch.watch.cache import Cache
+from rollout_watch.watch.decoder import Decoder, LineBuffer
 from rollout_watch.watch.listwatch import WATCH_SECONDS, Listing, ListWatch, is_older
 from rollout_watch.watch.rights import REFUSALS, Rights, Verb
 from rollout_watch.watch.scope import Scope

@@ -1,11 +1,11 @@
 """One version of one object, cut down to what is read of it."""
 
-from rollout_watch.base.clock import parse_time
 from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
 
+from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json
 from rollout_watch.watch.scope import Key
 

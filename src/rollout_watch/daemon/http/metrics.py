@@ -1,7 +1,6 @@
 """Prometheus metrics. No label names an object, so their number does not grow with the cluster."""
 
 import collections
-from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, WaitOptions, Mailbox, summary_of
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
@@ -11,6 +10,7 @@ from prometheus_client.registry import Collector
 from rollout_watch.base.events import Event, RolloutEvent
 from rollout_watch.base.model import Status, identity
 from rollout_watch.daemon.http.limits import Seats
+from rollout_watch.tracker import ServiceTracker, StandingObservation
 
 _BUCKETS = (1, 2.5, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600)
 _OUTCOMES = ("completed", "failed", "superseded")
@@ -48,7 +48,9 @@ class Metrics(Collector):
         objects = GaugeMetricFamily(
             "rollout_watch_objects", "Watched objects.", labels=("group", "kind", "status")
         )
-        counts = collections.Counter((*identity(e.object)[:2], e.status) for e in self._tracker.bus.statuses())
+        counts = collections.Counter(
+            (*identity(e.object)[:2], e.status) for e in self._tracker.bus.statuses()
+        )
         for resource in self._observation.resources:
             kind = (resource.group, resource.kind)
             for status in Status:
@@ -62,7 +64,11 @@ class Metrics(Collector):
         for name, value, description in (
             ("waits", self._waits.taken, "Open requests to /v1/wait."),
             ("readers", self._readers.taken, "Open requests to /v1/events and /v1/objects."),
-            ("missing_types", self._observation.missing_types, "Types to watch that the cluster does not have."),
+            (
+                "missing_types",
+                self._observation.missing_types,
+                "Types to watch that the cluster does not have.",
+            ),
         ):
             yield GaugeMetricFamily(f"rollout_watch_{name}", description, value)
         statistics = self._tracker.statistics()

@@ -1,6 +1,5 @@
 """`/v1/objects` and `/v1/events`. Both write in pieces, so a client that stalls holds little."""
 
-from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, WaitOptions, Mailbox, summary_of
 import math
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from rollout_watch.base.events import Event
 from rollout_watch.daemon.http import limits
 from rollout_watch.daemon.http.query import read_filter
 from rollout_watch.output import JsonRenderer
+from rollout_watch.tracker import Mailbox, ServiceTracker, StandingObservation
 
 HEARTBEAT = 15.0
 _EVENTS_PER_WRITE = 500

@@ -1,6 +1,5 @@
 """What the daemon answers over HTTP."""
 
-from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, WaitOptions, Mailbox, summary_of
 import anyio
 from aiohttp import web
 from prometheus_client import generate_latest
@@ -13,6 +12,7 @@ from rollout_watch.daemon.http.query import read_switch
 from rollout_watch.daemon.http.readers import Readers
 from rollout_watch.daemon.http.wait_request import read_wait_request
 from rollout_watch.output import JsonRenderer
+from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, summary_of
 
 
 class Routes:

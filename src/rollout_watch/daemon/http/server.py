@@ -1,7 +1,5 @@
 """The HTTP server around the routes: who gets in, how errors look, and how it stops."""
 
-from rollout_watch.base.errors import OutOfBounds
-from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, WaitOptions, Mailbox, summary_of
 import logging
 import os
 from collections.abc import AsyncIterator
@@ -12,11 +10,12 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from rollout_watch.base import log
-from rollout_watch.base.errors import InputError
+from rollout_watch.base.errors import InputError, OutOfBounds
 from rollout_watch.daemon.http import limits
 from rollout_watch.daemon.http.endpoint import Endpoint, names_loopback
 from rollout_watch.daemon.http.routes import Routes
 from rollout_watch.kube.addresses import is_loopback
+from rollout_watch.tracker import ServiceTracker, StandingObservation
 
 _SHUTDOWN_PATIENCE = 1.0
 # Longer than a scrape interval, and than the 60 s for which load balancers reuse a connection.
@@ -24,7 +23,9 @@ _IDLE_CONNECTION_LIFE = 130.0
 
 
 @asynccontextmanager
-async def listening(tracker: ServiceTracker, observation: StandingObservation, endpoint: Endpoint) -> AsyncIterator[None]:
+async def listening(
+    tracker: ServiceTracker, observation: StandingObservation, endpoint: Endpoint
+) -> AsyncIterator[None]:
     routes = Routes(tracker, observation)
     app = web.Application(
         middlewares=[_errors_as_json, _guard(endpoint)], client_max_size=limits.LARGEST_BODY

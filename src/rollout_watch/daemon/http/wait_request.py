@@ -1,17 +1,16 @@
 """The body of `POST /v1/wait`, as targets and options."""
 
-from rollout_watch.waits.options import OPTIONS
-from typing import Any
-from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, WaitOptions, Mailbox, summary_of
 import re
-from typing import Annotated
+from typing import Any
 
 import msgspec
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, UnsetType
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.daemon.http import limits
 from rollout_watch.targets import Target, parse_arguments
+from rollout_watch.tracker import WaitOptions
+from rollout_watch.waits.options import OPTIONS
 
 _PLAIN_GOAL = re.compile(r"ready|create|delete|condition=.*", re.IGNORECASE)
 _TAKEN = [option for option in OPTIONS if not option.not_over_http]

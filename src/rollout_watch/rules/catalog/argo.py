@@ -1,9 +1,8 @@
 """Argo CD, Rollouts and Workflows, and the GitOps Promoter."""
 
-from rollout_watch.base.model import Awaited
 import dataclasses
 
-from rollout_watch.base.model import Json, Projection, Verdict
+from rollout_watch.base.model import Awaited, Json, Projection, Verdict
 from rollout_watch.base.projection import union
 from rollout_watch.rules.catalog.entry import READY, CatalogEntry, rules_for, rules_of
 from rollout_watch.rules.conventions import is_blank, with_pause
@@ -49,7 +48,11 @@ def _workload_unseen(obj: Json, status: Json) -> Verdict | None:
         and wanted
         and integer(status.get("workloadObservedGeneration")) != wanted
     ):
-        return waiting("NotObserved", f"the controller has not seen generation {wanted} of its workload", awaits=Awaited.GENERATION)
+        return waiting(
+            "NotObserved",
+            f"the controller has not seen generation {wanted} of its workload",
+            awaits=Awaited.GENERATION,
+        )
     return None
 
 
@@ -86,7 +89,9 @@ def _application(obj: Json, context: Context) -> Verdict:
         compared = dig(status, f"sync.comparedTo.{key}")
         wanted = dig(obj, f"spec.{key}") or compared
         if compared and (_revisions(compared) != _revisions(wanted) or not _covers(compared, wanted)):
-            return waiting("NotObserved", "the controller has not compared the new source yet", awaits=Awaited.GENERATION)
+            return waiting(
+                "NotObserved", "the controller has not compared the new source yet", awaits=Awaited.GENERATION
+            )
     for condition in entries(status, "conditions"):
         if text(condition, "type").endswith("Error"):
             return waiting(as_reason(condition["type"], "Error"), describe({**condition, "status": "True"}))
