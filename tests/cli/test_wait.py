@@ -113,7 +113,7 @@ def test_text_says_what_blocks_and_keeps_escapes_off_the_terminal(cluster, names
 def test_an_empty_selection_says_so_at_once(kubeconfig):
     result = run("wait", "deploy", "-l", "app=typo", "--timeout", "0.3s", "-o", "json", kubeconfig=kubeconfig)
     assert (result.code, result.summary["blocking"][0]["reason"]) == (3, "NoMatch")
-    assert "no deployments.apps match app=typo" in json.loads(result.stderr)["event"]
+    assert json.loads(result.stderr)["why"] == "no deployments.apps match app=typo"
 
 
 def test_a_rule_file_wins_over_ours(cluster, namespace, kubeconfig, tmp_path):

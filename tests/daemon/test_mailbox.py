@@ -5,7 +5,7 @@ from unittest.mock import patch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from rollout_watch.base.events import RolloutEvent, StreamEvent
+from rollout_watch.base.events import RolloutEvent, StreamEvent, status_event
 from rollout_watch.base.model import ObjectRef, Status, Verdict
 from rollout_watch.status import bus as bus_module
 from rollout_watch.status.bus import Bus
@@ -14,7 +14,7 @@ BACKLOG = 4
 
 
 class World:
-    """Publishes as a board does: a deleted object is forgotten, and a rollout follows its status."""
+    """Publishes as an observation does: a deleted object is forgotten, and a rollout follows its status."""
 
     def __init__(self) -> None:
         self.bus = Bus()
@@ -33,7 +33,7 @@ class World:
 
     def _publish(self, name, verdict, previous, rollout) -> None:
         ref = ObjectRef("apps/v1", "Deployment", "shop", name)
-        self.bus.publish_status(ref, verdict, previous)
+        self.bus.publish(status_event(self.bus.next_seq(), ref, verdict, previous))
         if rollout:
             fields = {"phase": "started", "duration": None, "images": (), "message": ""}
             self.bus.publish(
@@ -120,7 +120,9 @@ def test_the_last_state_of_a_stream_and_an_object_that_never_existed_are_kept():
     world = World()
     with small_backlog(), world.bus.mailbox() as mailbox:
         absent = Verdict(Status.NOT_FOUND, "NotFound", "")
-        world.bus.publish_status(ObjectRef("v1", "Pod", "shop", "absent"), absent, None)
+        world.bus.publish(
+            status_event(world.bus.next_seq(), ObjectRef("v1", "Pod", "shop", "absent"), absent, None)
+        )
         for state in ("synced", "interrupted"):
             fields = {"resource": "pods", "state": state, "namespace": None, "name": None, "message": ""}
             world.bus.publish(StreamEvent(seq=world.bus.next_seq(), time=datetime.now(UTC), **fields))

@@ -1,5 +1,6 @@
 """Claims that wait for their first consumer."""
 
+import json
 import secrets
 from functools import partial
 
@@ -50,4 +51,4 @@ async def test_without_storage_classes_the_hint_offers_assume_ready(scene):
     assert result.code == 3
     assert "--assume-ready pvc" in result.summary["blocking"][0]["hint"]
     (note,) = result.stderr.splitlines()
-    assert "storageclasses.storage.k8s.io is forbidden" in note
+    assert json.loads(note)["forbidden"] == "storageclasses.storage.k8s.io"

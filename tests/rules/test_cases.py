@@ -60,7 +60,7 @@ def test_only_an_unused_late_binding_claim_is_assumed(spec, annotations, status)
     modes = {"late": "WaitForFirstConsumer", None: "WaitForFirstConsumer", "eager": "Immediate"}
     claim = build("core/PersistentVolumeClaim", metadata={"annotations": annotations}, spec=spec)
     rule = rule_for(claim)
-    verdict = rule.judge(cached(claim, rule.reads), Context(binding_mode=modes.get))
+    verdict = rule.judge(cached(claim, rule.reads), Context(binding_modes=modes))
     assert (verdict.status, verdict.assumed) == (status, status == "Current")
 
 

@@ -14,7 +14,7 @@ EVERY_RULE = {RULES.lookup(info.group, info.kind) for info in RULES.describe()}
 
 
 def assert_judged(rule, obj):
-    verdict = rule.judge(obj, Context(binding_mode={}.get))
+    verdict = rule.judge(obj, Context())
     assert verdict.reason != "RuleError", (verdict, obj)
     assert re.fullmatch("[A-Z][A-Za-z0-9]*", verdict.reason), (verdict, obj)
     assert isinstance(verdict.message, str) and verdict.message, (verdict, obj)

@@ -29,7 +29,8 @@ state = lambda: (
     list(logging.root.handlers), structlog.is_configured(), gc.isenabled(), gc.get_threshold(),
 )
 before = state()
-from rollout_watch import Tracker, log
+from rollout_watch import Tracker
+from rollout_watch.base import log
 log.warning("careful")
 assert state() == before
 """

@@ -48,7 +48,7 @@ async def test_resource_names_alone_even_for_over_a_hundred_streams(cluster, wid
 async def test_without_list_and_watch_it_polls_and_says_so(cluster, widgets, verbs, caplog):
     user = cluster.user(widgets.namespace, [rule(WIDGETS, verbs)])
     await passes_once_ready(user.kubeconfig, (widgets, "ab"))
-    assert f"cannot list and watch {WIDGETS}" in caplog.text and "polling" in caplog.text
+    assert f"cannot list and watch, so polling instead resource='{WIDGETS}" in caplog.text
     assert len(cluster.requests(user.username)) < 25
 
 

@@ -112,5 +112,5 @@ class Console:
 
 def _as_text(_logger: object, level: str, fields: dict[str, object]) -> str:
     message = fields.pop("event")
-    details = "".join(f" {name}={value}" for name, value in fields.items())
+    details = "".join(f" {name}={value}" for name, value in fields.items() if value is not None)
     return printable(f"{'note' if level == 'info' else level}: {message}{details}")
