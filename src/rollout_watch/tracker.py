@@ -22,20 +22,10 @@ from rollout_watch.targets import Target, from_objects
 from rollout_watch.waits.observation import StandingObservation
 from rollout_watch.waits.options import OPTIONS, WaitOptions
 from rollout_watch.waits.progress import Change
-from rollout_watch.waits.report import summary_of
 from rollout_watch.waits.wait import Wait
 from rollout_watch.watch.factory import StreamStatistics
 
-__all__ = [
-    "Change",
-    "Mailbox",
-    "ServiceTracker",
-    "StandingObservation",
-    "Tracker",
-    "Wait",
-    "WaitOptions",
-    "summary_of",
-]
+__all__ = ["Change", "Mailbox", "ServiceTracker", "StandingObservation", "Tracker", "Wait"]
 
 _P = ParamSpec("_P")
 _Waiting = Coroutine[Any, Any, Report]

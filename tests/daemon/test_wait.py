@@ -199,7 +199,7 @@ def test_a_wait_reads_the_callers_write_behind_a_lagging_stream(api, proxy, name
 
 
 def test_a_wait_may_follow_the_installation_of_its_crd_at_once(api, cluster, namespace, monkeypatch):
-    monkeypatch.setattr("rollout_watch.status.resolver.Resolver.expect", lambda *_: None)
+    monkeypatch.setattr("rollout_watch.status.resolver.Resolver.expect", lambda *_, **__: None)
     group = f"{namespace}.example.com"
     with Daemon(cluster.kubeconfig, namespace, types=[f"gadgets.{group}"]) as daemon:
         api.install_crd(group, "Gadget", status=False)

@@ -17,28 +17,13 @@ from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.report import make_report, result_of, summary_of
 
 # With no discovery, only the built-in kinds' short names are known.
-_SHORT_NAMES = {
-    "cj": "cronjob",
-    "cm": "configmap",
-    "crd": "customresourcedefinition",
-    "crds": "customresourcedefinition",
-    "csr": "certificatesigningrequest",
-    "deploy": "deployment",
-    "ds": "daemonset",
-    "hpa": "horizontalpodautoscaler",
-    "ing": "ingress",
-    "no": "node",
-    "ns": "namespace",
-    "pdb": "poddisruptionbudget",
-    "po": "pod",
-    "pv": "persistentvolume",
-    "pvc": "persistentvolumeclaim",
-    "quota": "resourcequota",
-    "rc": "replicationcontroller",
-    "rs": "replicaset",
-    "sts": "statefulset",
-    "svc": "service",
-}
+_SHORT_AND_LONG = """
+    cj=cronjob cm=configmap crd=customresourcedefinition csr=certificatesigningrequest deploy=deployment
+    ds=daemonset hpa=horizontalpodautoscaler ing=ingress no=node ns=namespace pdb=poddisruptionbudget po=pod
+    pv=persistentvolume pvc=persistentvolumeclaim quota=resourcequota rc=replicationcontroller rs=replicaset
+    sts=statefulset svc=service
+"""
+_SHORT_NAMES = dict(pair.split("=") for pair in _SHORT_AND_LONG.split())
 
 
 def run_check(files: Files, parse: OptionParser, output: Format) -> int:

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import signal
 from collections.abc import Awaitable, Callable
+from typing import TypeAlias
 
 import anyio
 
@@ -19,14 +20,10 @@ from rollout_watch.tracker import ServiceTracker
 # After a signal, a stalled stdout gets this long to take what is left.
 _FLUSH_PATIENCE = 4.0
 
+Job: TypeAlias = Callable[[ServiceTracker], Awaitable[int]]
 
-def run_session(
-    job: Callable[[ServiceTracker], Awaitable[int]],
-    cluster: ClusterFlags,
-    output: Format,
-    renderer: Renderer,
-    ending: Ending,
-) -> int:
+
+def run_session(job: Job, cluster: ClusterFlags, output: Format, renderer: Renderer, ending: Ending) -> int:
     """The job's exit code. A signal or a closed stdout cancels it, and is raised."""
     selector = PacedSelector()
 
@@ -35,20 +32,14 @@ def run_session(
         if last.type != "summary":
             selector.note_write()
 
+    tracker, console = ServiceTracker(**cluster._asdict()), Console(renderer, json_logs=output == "json")
     with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner:
-        return runner.run(_session(job, cluster, output, renderer, ending, on_write))
+        return runner.run(_session(job, tracker, console, ending, on_write))
 
 
 async def _session(
-    job: Callable[[ServiceTracker], Awaitable[int]],
-    cluster: ClusterFlags,
-    output: Format,
-    renderer: Renderer,
-    ending: Ending,
-    on_write: Callable[[Event], None],
+    job: Job, tracker: ServiceTracker, console: Console, ending: Ending, on_write: Callable[[Event], None]
 ) -> int:
-    tracker = ServiceTracker(**cluster._asdict())
-    console = Console(renderer, json_logs=output == "json")
     work, flush = anyio.CancelScope(), anyio.CancelScope()
     received: list[int] = []
     result: int | Exception | None = None

@@ -18,38 +18,32 @@ def run_wait(
 ) -> int:
     # This renderer only ever shows that the options are bad.
     ending = Ending(choose_renderer(output, mode="look", is_terminal=False))
-    return ending.run(lambda: _wait(words, files, parse(), output, cluster, ending))
 
+    def run() -> int:
+        from rollout_watch.cli.session import run_session
+        from rollout_watch.tracker import ServiceTracker
 
-def _wait(
-    words: Sequence[str],
-    files: Files,
-    options: WaitOptions,
-    output: Format,
-    cluster: ClusterFlags,
-    ending: Ending,
-) -> int:
-    from rollout_watch.cli.session import run_session
-    from rollout_watch.tracker import ServiceTracker
+        options = parse()
+        renderer = ending.renderer = choose_renderer(
+            output,
+            mode="look" if options.timeout == 0 else "wait",
+            is_terminal=os.isatty(STDOUT),
+            goal=options.goal,
+            strict=options.strict,
+            stable_for=format_duration(options.stable_for),
+            selecting=not files.paths and bool(options.selector or options.select_all),
+            kubectl_flags=cluster.for_kubectl(),
+        )
+        targets = _targets(words, files, options)
+        # The cache holds no cycles, and a wait makes few others, so frequent collections would be in vain.
+        gc.set_threshold(50_000, 20, 20)
 
-    renderer = ending.renderer = choose_renderer(
-        output,
-        mode="look" if options.timeout == 0 else "wait",
-        is_terminal=os.isatty(STDOUT),
-        goal=options.goal,
-        strict=options.strict,
-        stable_for=format_duration(options.stable_for),
-        selecting=not files.paths and bool(options.selector or options.select_all),
-        kubectl_flags=cluster.for_kubectl(),
-    )
-    targets = _targets(words, files, options)
-    # The cache holds no cycles, and a wait makes few others, so frequent collections would be in vain.
-    gc.set_threshold(50_000, 20, 20)
+        async def wait(tracker: ServiceTracker) -> int:
+            return EXIT_CODES[(await tracker.new_wait(targets, options).run()).outcome]
 
-    async def wait(tracker: ServiceTracker) -> int:
-        return EXIT_CODES[(await tracker.new_wait(targets, options).run()).outcome]
+        return run_session(wait, cluster, output, renderer, ending)
 
-    return run_session(wait, cluster, output, renderer, ending)
+    return ending.run(run)
 
 
 def _targets(words: Sequence[str], files: Files, options: WaitOptions) -> list[Target]:

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from typing import NoReturn
 
 from rollout_watch.daemon.http.endpoint import Endpoint
 from rollout_watch.daemon.rollouts import Rollouts
 from rollout_watch.targets import Target
-from rollout_watch.tracker import ServiceTracker, WaitOptions
+from rollout_watch.tracker import ServiceTracker
+from rollout_watch.waits.options import WaitOptions
 
 
 async def serve(
     tracker: ServiceTracker, targets: Sequence[Target], options: WaitOptions, endpoint: Endpoint | None
-) -> NoReturn:
+) -> int:
     """Runs until it is cancelled, or raises."""
     observation = tracker.observe(targets, options)
     observation.changes.add(Rollouts(tracker, has_selector=options.selector is not None).on_change)
@@ -22,4 +22,4 @@ async def serve(
 
             await stack.enter_async_context(listening(tracker, observation, endpoint))
         await observation.run()
-    raise AssertionError("only an error ends an observation")
+    return 0

@@ -1,6 +1,5 @@
 """One shared, retried discovery. As the first contact, it also decides that a cluster is unreachable."""
 
-import asyncio
 import math
 
 import anyio
@@ -23,7 +22,7 @@ class Discovery:
         self._mapper = RESTMapper(())
         self._asked_at = -math.inf
         self._reached = False
-        self._fetching = asyncio.Lock()
+        self._in_flight: anyio.Event | None = None
         self._gave_up: ClusterError | None = None
         self.last_failure: RequestError | None = None
 
@@ -33,13 +32,20 @@ class Discovery:
 
     async def mapper(self, *, max_age: float) -> RESTMapper:
         """A mapper no older than `max_age` seconds. Concurrent callers share one fetch."""
-        oldest, gave_up_before = anyio.current_time() - max_age, self._gave_up
-        if self._asked_at < oldest:
-            async with self._fetching:
-                if self._gave_up is not None and self._gave_up is not gave_up_before:
+        oldest = anyio.current_time() - max_age
+        while self._asked_at < oldest:
+            # Not a lock: callers that wake one by one would miss the first list, and each need a proof.
+            if self._in_flight is not None:
+                await self._in_flight.wait()
+                if self._gave_up is not None:
                     raise type(self._gave_up)(*self._gave_up.args)
-                if self._asked_at < oldest:
-                    await self._fetch_with_retries()
+                continue
+            self._in_flight, self._gave_up = (done := anyio.Event()), None
+            try:
+                await self._fetch_with_retries()
+            finally:
+                self._in_flight = None
+                done.set()
         return self._mapper
 
     async def _fetch_with_retries(self) -> None:

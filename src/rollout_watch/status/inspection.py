@@ -28,21 +28,6 @@ _CLOCK_SKEW = 2.0
 class Inspection:
     """Sets its timer for whenever `examine` is due. With no `diagnosis`, it looks at the object alone."""
 
-    __slots__ = (
-        "_changed_at",
-        "_diagnose_at",
-        "_diagnoser",
-        "_diagnosis",
-        "_findings",
-        "_own_fault",
-        "_resource",
-        "_rollout_since",
-        "_silent_since",
-        "_snapshot",
-        "_stage",
-        "_timer",
-    )
-
     def __init__(
         self,
         resource: Resource,

@@ -84,13 +84,10 @@ class Resolver:
     def unknown(self, wanted: str | Kind, origin: str = "") -> InputError:
         return InputError(f"{origin}: {self.why_unknown(wanted)}" if origin else self.why_unknown(wanted))
 
-    def expect(self, notify: Callable[[], None]) -> None:
-        """Call `notify` after each discovery, until `stop_expecting`."""
-        self._expecting.add(notify)
+    def expect(self, notify: Callable[[], None], *, wanted: bool) -> None:
+        """While anyone wants it, discovery is read again and again, and they hear of each time."""
+        (self._expecting.add if wanted else self._expecting.discard)(notify)
         self._expected.set()
-
-    def stop_expecting(self, notify: Callable[[], None]) -> None:
-        self._expecting.discard(notify)
 
     async def run(self) -> None:
         # Discovery cannot be watched, and watching CRDs takes a right that few have.

@@ -1,7 +1,6 @@
 """A set of targets under watch, for a wait or for the daemon. Its questions cost a step for each resource."""
 
 from collections.abc import Sequence
-from typing import NoReturn
 
 from rollout_watch.base import log
 from rollout_watch.base.clock import Wakeup
@@ -69,10 +68,10 @@ class Observation:
             self.parts.append(part)
             part.start()
         self._tell_of_pending()
-        (self._resolver.expect if self.pending else self._resolver.stop_expecting)(self.wakeup.set)
+        self._resolver.expect(self.wakeup.set, wanted=bool(self.pending))
 
     def close(self) -> None:
-        self._resolver.stop_expecting(self.wakeup.set)
+        self._resolver.expect(self.wakeup.set, wanted=False)
         for latest in self._pending_statuses:
             self._cluster.bus.release(latest)
         for part in self.parts:
@@ -169,7 +168,8 @@ class StandingObservation(Observation):
         removed = {each.source.resource.name for each in self.reflectors if each.state == "missing"}
         return 0 if self._mapper is None else len({target.type for target in self.pending}) + len(removed)
 
-    async def run(self) -> NoReturn:
+    async def run(self) -> None:
+        """Until it is cancelled, or raises."""
         with self._cluster.until_stopped():
             await self.discover()
             self.resolve()
@@ -180,7 +180,6 @@ class StandingObservation(Observation):
                 self.resolve()
                 if not (self.pending or any(part.attached for part in self.parts)):
                     _give_up_if_all_forbidden(self.reflectors)
-        raise AssertionError("it ends only by an error")
 
     def _sort_pending(self) -> tuple[list[ResourceQuery], list[Target]]:
         namespace = self._cluster.connection.namespace

@@ -12,7 +12,8 @@ from rollout_watch.daemon.http.query import read_switch
 from rollout_watch.daemon.http.readers import Readers
 from rollout_watch.daemon.http.wait_request import read_wait_request
 from rollout_watch.output import JsonRenderer
-from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait, summary_of
+from rollout_watch.tracker import ServiceTracker, StandingObservation, Wait
+from rollout_watch.waits.report import summary_of
 
 
 class Routes:

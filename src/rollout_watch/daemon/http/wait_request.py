@@ -9,8 +9,7 @@ from msgspec import UNSET, UnsetType
 from rollout_watch.base.errors import InputError
 from rollout_watch.daemon.http import limits
 from rollout_watch.targets import Target, parse_arguments
-from rollout_watch.tracker import WaitOptions
-from rollout_watch.waits.options import OPTIONS
+from rollout_watch.waits.options import OPTIONS, WaitOptions
 
 _PLAIN_GOAL = re.compile(r"ready|create|delete|condition=.*", re.IGNORECASE)
 _TAKEN = [option for option in OPTIONS if not option.not_over_http]
