@@ -29,6 +29,34 @@ def test_field_case(case):
     assert evaluate(case["object"]).status in ACCEPTED[case["expect"]], case["why"]
 
 
+@pytest.mark.parametrize(
+    ("name", "fields", "weak"),
+    [
+        ("example.com/Widget", {"status": {"url": "x"}}, True),
+        ("example.com/Widget", {"status": {"phase": "Running"}}, True),
+        ("example.com/Widget", {"status": {"parts": [{"state": "Running"}]}}, True),
+        ("example.com/Widget", {"status": {"deployed": True}}, True),
+        ("example.com/Widget", {"conditions": "JobCreated=True Failed=False"}, True),
+        ("example.com/Widget", {"conditions": "Deployed=True"}, True),
+        ("example.com/Widget", {"conditions": "Deployed=True PodsHealthy=True"}, False),
+        ("example.com/Widget", {"status": {"phase": "Running"}, "conditions": "Ready=True"}, False),
+        ("example.com/Widget", {"status": {"phase": "Running", "replicas": 2, "readyReplicas": 2}}, False),
+        ("example.com/Widget", {"status": {"phase": "Running", "health": "green"}}, False),
+        ("example.com/TrainingJob", {"status": {"phase": "Succeeded"}}, False),
+        ("argoproj.io/Rollout", {"status": {"phase": "Healthy"}}, False),
+        ("batch/CronJob", {}, False),
+    ],
+)
+def test_current_is_weak_on_a_bare_phase_or_a_milestone(name, fields, weak):
+    verdict = evaluate(build(name, **fields))
+    assert (verdict.status, verdict.weak) == ("Current", weak)
+
+
+def test_only_current_is_weak_and_assumed_always_is():
+    for verdict in map(evaluate, OBJECTS):
+        assert verdict.assumed <= verdict.weak <= (verdict.status == "Current"), verdict
+
+
 def test_a_rule_reads_only_what_it_declares():
     goal = parse_expression("condition=Ready")
     for obj in OBJECTS:

@@ -77,6 +77,8 @@ class Verdict(Struct, frozen=True, gc=False):
     # The object has run to its end, so this verdict stands after its deletion.
     final: bool = False
     awaits: Awaited | None = None
+    # Current on little evidence: assumed, or resting only on a bare phase or a milestone.
+    weak: bool = False
 
 
 class ObjectRef(Struct, frozen=True, rename="camel", gc=False):

@@ -61,7 +61,7 @@ class Rules:
         def decide(obj: Json, context: Context) -> Verdict:
             result = function(obj)
             if isinstance(result, Verdict):
-                return result
+                return replace(result, weak=True) if result.assumed else result
             if not isinstance(result, bool):
                 raise TypeError(f"{label} returned {type(result).__name__}, not a Verdict or a bool")
             message = f"{label} returned {result}"

@@ -15,7 +15,7 @@ def current(reason: str, message: str, **extras: Any) -> Verdict:
 
 
 def assumed(reason: str, message: str, **extras: Any) -> Verdict:
-    return Verdict(Status.CURRENT, reason, message, assumed=True, **extras)
+    return Verdict(Status.CURRENT, reason, message, assumed=True, weak=True, **extras)
 
 
 def waiting(reason: str, message: str, **extras: Any) -> Verdict:

@@ -69,11 +69,15 @@ def read_status(obj: Json, context: Context) -> Verdict:
     status = obj.get("status")
     status = {"status": status} if isinstance(status, str) and status else section(obj, "status")
     runs_once = _RUNS_ONCE.fullmatch(text(obj, "kind")) is not None
-    decisive = heaviest(findings(obj, status, runs_once))
+    news = findings(obj, status, runs_once)
+    decisive = heaviest(news)
     if decisive is not None:
         ended = runs_once and decisive.weight is Weight.FINAL
         ended |= runs_once and decisive.verdict.reason in ("Succeeded", "Complete", "Completed")
-        return replace(decisive.verdict, final=True) if ended else decisive.verdict
+        weak = decisive.verdict.weak and all(
+            each.verdict.weak for each in news if each.weight is Weight.PROOF
+        )
+        return replace(decisive.verdict, final=ended, weak=weak and not ended)
     if not is_blank(status):
         return assumed("NotUnderstood", "its status says nothing about readiness")
     if context.has_status is False:
@@ -126,7 +130,7 @@ def _read_parts(obj: Json, holder: Json, path: str, depth: int, runs_once: bool 
 def _of_a_part(found: Finding, proves: bool, prefix: str) -> Finding:
     weight, verdict = _retried(found)
     if weight is Weight.PROOF and not proves:
-        weight, verdict = Weight.SIGN, replace(verdict, assumed=True)
+        weight, verdict = Weight.SIGN, replace(verdict, assumed=True, weak=True)
     elif weight is Weight.PAUSED:
         weight = Weight.DOUBT
     return Finding(weight, replace(verdict, message=prefix + verdict.message))

@@ -9,6 +9,7 @@ from rollout_watch.rules.conventions.values import is_aside
 from rollout_watch.rules.conventions.words import (
     Tone,
     is_final,
+    is_milestone,
     names_a_fault,
     names_a_rollout,
     tokens,
@@ -92,7 +93,8 @@ def read_conditions(obj: Json, status: Json, runs_once: bool) -> Iterator[Findin
         stale = lagging_condition(obj, condition)
         if stale is None:
             good = weight in (Weight.PROOF, Weight.SIGN)
-            yield finding(weight, _reason(condition, weight), describe(condition, brief=good))
+            weak = _key(condition) == "running" or is_milestone(text(condition, "type"))
+            yield finding(weight, _reason(condition, weight), describe(condition, brief=good), weak)
         elif condition is summary or _key(condition) in _ESSENTIAL:
             yield Finding(Weight.STALE, stale)
         else:

@@ -27,13 +27,13 @@ class Finding(NamedTuple):
     verdict: Verdict
 
 
-def finding(weight: Weight, word: str, message: str) -> Finding:
+def finding(weight: Weight, word: str, message: str, weak: bool = False) -> Finding:
     """`word` is the controller's own, and becomes the reason if it is fit to."""
     match weight:
         case Weight.SIGN:
             verdict = assumed(as_reason(word, "Assumed"), f"{message}, which does not prove readiness")
         case Weight.PROOF:
-            verdict = current(as_reason(word, "Ready"), message)
+            verdict = current(as_reason(word, "Ready"), message, weak=weak)
         case Weight.DOUBT:
             hint = "if that is all this kind ever says, use --assume-ready or write a rule"
             verdict = waiting(as_reason(word, "NotReady"), message, hint=hint)

@@ -6,10 +6,19 @@ from typing import Any
 
 from rollout_watch.base.model import Json
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
-from rollout_watch.rules.conventions.words import Tone, is_final, names_a_rollout, tokens, tone, wordset
+from rollout_watch.rules.conventions.words import (
+    Tone,
+    is_final,
+    is_milestone,
+    names_a_rollout,
+    tokens,
+    tone,
+    wordset,
+)
 from rollout_watch.rules.fields import scalar, steady, text
 
 STATE_NOUNS = wordset("phase state status health result stage condition progress readiness robustness")
+_VERDICT_NOUNS = wordset("health readiness robustness")
 _WHOLE_OBJECT = wordset("current overall cluster")
 # Fields about the past, the wish, or a side activity, which say nothing of where the object is now.
 _ASIDES = wordset("""
@@ -102,7 +111,7 @@ def _state(place: str, words: tuple[str, ...], value: str, why: str, runs_once: 
     message = f"{place} is {value}"
     match said:
         case Tone.GOOD:
-            return finding(Weight.PROOF, value, steady(message))
+            return finding(Weight.PROOF, value, steady(message), weak=words[-1] not in _VERDICT_NOUNS)
         case Tone.UNCLEAR if words == ("phase",) and value.lower() in _CHANGES:
             weight = Weight.TROUBLE
         case Tone.UNCLEAR if main and (len(tokens(value)) > 3 or not _UNSETTLED.isdisjoint(tokens(value))):
@@ -135,7 +144,8 @@ def _flag(place: str, words: tuple[str, ...], value: bool | str, why: str) -> Fi
     if not whole and words[-1] not in ("ready", "healthy"):
         return None
     if tone(shown) is Tone.GOOD:
-        return finding(Weight.PROOF if whole else Weight.SIGN, name if len(words) == 1 else "Ready", message)
+        reason = name if len(words) == 1 else "Ready"
+        return finding(Weight.PROOF if whole else Weight.SIGN, reason, message, weak=is_milestone(name))
     if tone(shown) in (Tone.BAD, Tone.BUSY):
         reason = f"Not{name}" if len(words) == 1 else "NotReady"
         return finding(Weight.TROUBLE if whole else Weight.DOUBT, reason, steady(message + why))

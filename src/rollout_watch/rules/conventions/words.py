@@ -62,6 +62,10 @@ _ROLLOUT = wordset("""
     creating deleting deploying initializing installing migrating modifying progress progressing
     provisioning reconciling resizing restarting rolling scaling starting updating upgrading
 """)
+# Good news about a step that comes before anything has to run.
+_MILESTONES = wordset("""
+    accepted admitted applied approved configured deployed installed resolved updated upgraded valid verified
+""")
 _WORST_FIRST = (Tone.BAD, Tone.PAUSED, Tone.BUSY, Tone.GOOD, Tone.EARLY)
 _LONGEST = 120
 
@@ -129,6 +133,10 @@ def names_a_rollout(text: str) -> bool:
     words = set(tokens(text))
     awaited = words & {"pending", "required"} and words & {"restart", "rollout", "update"}
     return tone(text) is Tone.BUSY and bool(words & _ROLLOUT or awaited)
+
+
+def is_milestone(text: str) -> bool:
+    return any(word in _EARLY or word in _MILESTONES for word in tokens(text)[-1:])
 
 
 def is_final(text: str) -> bool:
