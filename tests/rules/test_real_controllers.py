@@ -58,7 +58,7 @@ def test_a_daemon_set_update_ends_only_when_every_pod_is_new_and_available(clust
     assert any(obj["status"]["numberReady"] == len(cluster.nodes) for obj, _ in unfinished)
 
 
-def test_an_undo_is_not_failed_by_the_deadline_that_it_mends(cluster, namespace):
+def test_an_undo_is_not_failed_by_the_deadline_that_it_fixes(cluster, namespace):
     good = objects.deployment("web", namespace, progressDeadlineSeconds=2)
     bad = objects.deployment(
         "web", namespace, image="registry.example.com/missing", progressDeadlineSeconds=2
@@ -77,6 +77,32 @@ def test_an_undo_is_not_failed_by_the_deadline_that_it_mends(cluster, namespace)
 
 def progressing(deployment):
     return next(each for each in deployment["status"]["conditions"] if each["type"] == "Progressing")
+
+
+def test_an_undone_canary_is_current_only_once_its_pod_is_replaced(cluster, namespace):
+    def release(**changes):
+        strategy = {"rollingUpdate": {"partition": 2}}
+        return objects.statefulset("db", namespace, replicas=3, updateStrategy=strategy, **changes)
+
+    with every_version(cluster.api, cluster.api.apply(release())) as history:
+        until_judged(history, 1, "Current")
+        cluster.api.apply(release(image=NEXT_IMAGE))
+        until_judged(history, 2, "Current")
+        cluster.api.apply(release())
+        until_judged(history, 3, "Current")
+    passed = next(obj for obj, verdict in of_generation(history, 3) if verdict.status == "Current")
+    assert passed["status"]["updatedReplicas"] == 3
+
+
+def test_an_autoscaler_is_judged_alike_in_both_versions(cluster, namespace):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "none"}
+    new = objects.custom("autoscaling/v2", "HorizontalPodAutoscaler", "web", namespace)
+    new = cluster.api.create({**new, "spec": {"scaleTargetRef": target, "maxReplicas": 2}})
+    unable = {"type": "AbleToScale", "status": "False", "reason": "FailedGetScale"}
+    new = cluster.api.patch_status(new, {"conditions": [unable]})
+    old = cluster.api.get({**new, "apiVersion": "autoscaling/v1"})
+    assert evaluate(old) == evaluate(new)
+    assert evaluate(old).reason == "FailedGetScale"
 
 
 GOALS = [

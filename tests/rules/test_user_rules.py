@@ -71,6 +71,19 @@ def test_flux_entries_work_unchanged(load, head):
     assert {given: evaluate(build(conditions=given), rules=rules).status for given in expected} == expected
 
 
+@pytest.mark.parametrize(
+    ("expression", "status"),
+    [
+        ("sets.contains(status.zones, ['a'])", "Current"),
+        ("sets.equivalent(status.zones, ['a'])", "InProgress"),
+        ("sets.intersects(status.zones, ['b', 'c'])", "Current"),
+    ],
+)
+def test_cel_has_the_sets_extension_as_in_flux(load, expression, status):
+    rules = load(f"{HEAD}    current: {expression}\n")
+    assert evaluate(build(status={"zones": ["a", "b"]}), rules=rules).status == status
+
+
 def test_a_flux_entry_without_a_kind_covers_its_group(load):
     rules = load("- {apiVersion: example.com/v1, failed: '', current: status.a}")
     assert evaluate(build(status={"a": False}), rules=rules).status == "InProgress"

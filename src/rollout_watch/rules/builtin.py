@@ -1,16 +1,28 @@
 """The built-in kinds that are not workloads."""
 
+from msgspec import DecodeError, json
 from msgspec.structs import replace
 
 from rollout_watch.base.model import Awaited, Json, Verdict
 from rollout_watch.base.projection import keys
-from rollout_watch.rules.fields import count, describe, dig, entries, find_condition, section, text, truth
+from rollout_watch.rules.fields import (
+    Malformed,
+    count,
+    describe,
+    dig,
+    entries,
+    find_condition,
+    section,
+    text,
+    truth,
+)
 from rollout_watch.rules.rule import Context, Decide, Rule, exists
 from rollout_watch.rules.verdicts import as_reason, assumed, current, failed, no_status, terminating, waiting
 from rollout_watch.rules.workloads import unseen
 
 _LEGACY_CLASS = "volume.beta.kubernetes.io/storage-class"
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
+_V1_CONDITIONS = "autoscaling.alpha.kubernetes.io/conditions"
 
 _ONLY_EXIST = {
     "core": "ConfigMap Endpoints Event LimitRange PodTemplate ResourceQuota ServiceAccount",
@@ -127,8 +139,18 @@ def _disruption_budget(obj: Json, context: Context) -> Verdict:
     return current("BudgetMet", message) if healthy >= needed else waiting("InsufficientPods", message)
 
 
-def _autoscaler(obj: Json, context: Context) -> Verdict:
+def _autoscaler_status(obj: Json) -> Json:
+    """autoscaling/v1 has no field for conditions, and keeps them in an annotation."""
     status = section(obj, "status")
+    saved = text(section(section(obj, "metadata"), "annotations"), _V1_CONDITIONS)
+    try:
+        return {"conditions": json.decode(saved)} if saved and not status.get("conditions") else status
+    except DecodeError:
+        raise Malformed(f"the annotation {_V1_CONDITIONS} is not JSON") from None
+
+
+def _autoscaler(obj: Json, context: Context) -> Verdict:
+    status = _autoscaler_status(obj)
     able, active = find_condition(status, "AbleToScale"), find_condition(status, "ScalingActive")
     if able and truth(able) is False and not text(able, "reason").startswith("Backoff"):
         reason = as_reason(text(able, "reason"), "UnableToScale")
@@ -231,7 +253,7 @@ RULES = (
     Rule(
         "autoscaling/HorizontalPodAutoscaler",
         _autoscaler,
-        _CONDITIONS,
+        {**_CONDITIONS, "metadata": {"annotations": {_V1_CONDITIONS: True}}},
         "it can scale its target; assumed while it has no metrics",
         checks_generation=False,
     ),

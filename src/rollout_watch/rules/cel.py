@@ -12,7 +12,7 @@ _STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _VARIABLE = re.compile(r"(?<![\w.?])[A-Za-z_]\w*\b(?!\s*\()|(?<=[^.]\?)[A-Za-z_]\w*\b(?!\s*\()")
 _RESERVED = frozenset(
     "true false null in int uint double bool string bytes list map null_type "  # noqa: SIM905
-    "optional math cel base64 strings lists".split()
+    "optional math cel base64 strings lists sets".split()
 )
 _ALL_OF_ONE_TYPE = re.compile(
     r"""(\.filter\(\s*\w+\s*,\s*\w+\.type\s*==\s*['"][^'"]*['"]\s*\)\s*)\.all(\([^()]*)"""
@@ -47,6 +47,8 @@ class CelCheck:
         # Any top-level field may be a variable. Declaring the names in use keeps the type checker on.
         self._variables = set(_VARIABLE.findall(_STRING.sub('""', source))) - _RESERVED
         self._environment = cel.NewEnv(
+            # The sets extension has no Python module, and can only be named.
+            config=cel.NewEnvConfigFromYaml("extensions: [{name: sets}]"),
             variables=dict.fromkeys(self._variables, cel.Type.DYN),
             extensions=[
                 ext_bindings.ExtBindings(),

@@ -110,6 +110,12 @@ def _past_deadline(obj: Json, condition: Json, verdict: Verdict) -> Verdict:
     )
 
 
+def held_by_partition(partition: int, desired: int, status: Json) -> int:
+    """Once a canary is undone, the pods below the partition count as updated, and the canary does not."""
+    undone = status.get("updateRevision") and status.get("updateRevision") == status.get("currentRevision")
+    return 0 if undone and partition < desired else min(partition, desired)
+
+
 def _stateful_set(obj: Json, context: Context) -> Verdict:
     status = section(obj, "status")
     if (verdict := unseen(obj, status)) is not None:
@@ -120,7 +126,8 @@ def _stateful_set(obj: Json, context: Context) -> Verdict:
     if strategy.get("type") == "OnDelete":
         held, held_by = desired, "the OnDelete strategy"
     else:
-        held, held_by = min(desired, count(section(strategy, "rollingUpdate"), "partition")), "the partition"
+        partition = count(section(strategy, "rollingUpdate"), "partition")
+        held, held_by = held_by_partition(partition, desired, status), "the partition"
     # Before Kubernetes 1.22 there is no availableReplicas; since then it is written even when zero.
     available = count(status, "availableReplicas", count(status, "readyReplicas"))
     verdict = rollout(

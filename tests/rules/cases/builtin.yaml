@@ -34,6 +34,8 @@ apps/StatefulSet:
   - {is: Current HeldBack, says: 2 held back, spec: &partitioned {replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}}, status: {observedGeneration: 2, replicas: 3, updatedReplicas: 1, availableReplicas: 3}}
   - {is: InProgress Updating, says: 0 of 1, spec: *partitioned, status: {observedGeneration: 2, replicas: 3, availableReplicas: 3}}
   - {is: Current HeldBack, says: OnDelete, spec: {updateStrategy: {type: OnDelete}}, status: {observedGeneration: 2, replicas: 1, availableReplicas: 1}}
+  - {is: InProgress Updating, says: 2 of 3, spec: *partitioned, status: &undone {observedGeneration: 2, replicas: 3, updatedReplicas: 2, availableReplicas: 3, currentRevision: a, updateRevision: a}}
+  - {is: Current HeldBack, spec: {replicas: 3, updateStrategy: {rollingUpdate: {partition: 3}}}, status: *undone}
 apps/DaemonSet:
   - {is: InProgress NotObserved, generation: 1, status: {desiredNumberScheduled: 0, numberReady: 0}}
   - {is: InProgress NotObserved, generation: null, status: {desiredNumberScheduled: 0, numberReady: 0}}
@@ -95,6 +97,8 @@ autoscaling/HorizontalPodAutoscaler:
   - {is: Current NoMetrics +assumed, conditions: AbleToScale=True ScalingActive=False/FailedGetResourceMetric}
   - {is: Current ScalingActive, conditions: AbleToScale=True ScalingActive=True}
   - {is: InProgress FailedGetScale, conditions: AbleToScale=False/FailedGetScale}
+  - {is: Current ScalingActive, metadata: {annotations: {autoscaling.alpha.kubernetes.io/conditions: '[{"type": "ScalingActive", "status": "True"}]'}}}
+  - {is: Unknown Malformed, metadata: {annotations: {autoscaling.alpha.kubernetes.io/conditions: "[{"}}}
 apiextensions.k8s.io/CustomResourceDefinition:
   - {is: InProgress NoStatus}
   - {is: Current Established, conditions: NamesAccepted=True Established=True}

@@ -6,6 +6,7 @@ apps.kruise.io/StatefulSet:
   - {is: InProgress Unavailable, spec: {updateStrategy: {rollingUpdate: {minReadySeconds: 9}}}, status: {observedGeneration: 2, replicas: 1, updatedReplicas: 1, readyReplicas: 1}}
   - {is: InProgress Paused, spec: {updateStrategy: {rollingUpdate: {paused: true}}}, status: {observedGeneration: 2, replicas: 1, availableReplicas: 1}}
   - {is: Current HeldBack, spec: {replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}}, status: {observedGeneration: 2, replicas: 3, updatedReplicas: 1, availableReplicas: 3}}
+  - {is: InProgress Updating, spec: {replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}}, status: {observedGeneration: 2, replicas: 3, updatedReplicas: 2, availableReplicas: 3, currentRevision: a, updateRevision: a}}
 apps.kruise.io/CloneSet:
   - {is: Current HeldBack, says: 3 held back, spec: {replicas: 10, updateStrategy: {partition: 25%}}, status: {observedGeneration: 2, replicas: 10, updatedReplicas: 7, availableReplicas: 10}}
   - {is: InProgress, says: 0 of 1 pods updated, spec: {replicas: 3, updateStrategy: {rollingUpdate: {partition: 90%}}}, status: &old {observedGeneration: 2, replicas: 3, availableReplicas: 3}}
@@ -63,6 +64,8 @@ gateway.networking.k8s.io/HTTPRoute:
   - {is: Current, spec: {parentRefs: [{group: "", kind: Service, name: a}]}, status: {parents: [{parentRef: {group: core, kind: Service, name: a}, conditions: [{type: Accepted, status: "True"}]}]}}
 gateway.networking.k8s.io/BackendTLSPolicy:
   - {is: InProgress NotAccepted, status: {ancestors: [{conditions: []}]}}
+  - {is: Current Unused +assumed, status: {ancestors: []}}
+  - {is: InProgress NoStatus}
 argoproj.io/Rollout:
   - {is: Current, status: {observedGeneration: "2", phase: Healthy}}
   - {is: InProgress NotObserved, status: {observedGeneration: "1", phase: Healthy}}
@@ -163,6 +166,9 @@ monitoring.coreos.com/PrometheusRule:
   - {is: Current Exists}
 networking.istio.io/Gateway:
   - {is: Current Exists}
+  - {is: InProgress, says: IST0101, status: {observedGeneration: "2", validationMessages: &errors [{level: ERROR, type: {code: IST0101}}]}}
+  - {is: Current Exists, status: {observedGeneration: "1", validationMessages: *errors}}
+  - {is: Current Exists, status: {validationMessages: [{level: WARNING}]}}
 traefik.io/Middleware:
   - {is: Current Exists}
 kafka.strimzi.io/Kafka:
@@ -213,6 +219,8 @@ karpenter.sh/NodePool:
   - {is: InProgress, conditions: Ready=True NodeRegistrationHealthy=False}
 operators.coreos.com/ClusterServiceVersion:
   - {is: InProgress InstallReady, status: {phase: InstallReady}}
+  - {is: InProgress, status: {phase: Failed, reason: InstallCheckFailed}}
+  - {is: Failed InvalidInstallStrategy, status: {phase: Failed, reason: InvalidInstallStrategy}}
 kafka.strimzi.io/KafkaConnector:
   - {is: InProgress, says: FAILED, status: {connectorStatus: {tasks: [{state: FAILED}]}}, conditions: Ready=True}
   - {is: Current, spec: {state: paused}, status: {connectorStatus: {connector: {state: PAUSED}}}, conditions: Ready=True}
@@ -239,3 +247,32 @@ monitoring.coreos.com/ServiceMonitor:
 cluster.x-k8s.io/MachinePool:
   - {is: Current, status: {phase: Running, deprecated: {v1beta1: {conditions: [{type: Ready, status: "True"}]}}}, conditions: Paused=False}
   - {is: InProgress Updating, status: {phase: Running, deprecated: {v1beta1: {conditions: [{type: Ready, status: "False", reason: Updating}]}}}, conditions: Paused=False}
+apps.kruise.io/WorkloadSpread:
+  - {is: InProgress NotObserved, status: {observedGeneration: 1}}
+  - {is: Current Exists, status: {observedGeneration: 2}}
+gateway.networking.k8s.io/GatewayClass:
+  - {is: Current, conditions: Accepted=True SupportedVersion=False/UnsupportedVersion}
+  - {is: InProgress Pending, conditions: Accepted=Unknown/Pending}
+gateway.envoyproxy.io/EnvoyProxy:
+  - {is: InProgress InvalidParameters, status: {ancestors: [{conditions: [{type: Accepted, status: "False", reason: InvalidParameters}]}]}}
+networking.istio.io/ServiceEntry:
+  - {is: InProgress, conditions: istio.io/WaypointBound=False/WaypointIsNotReady}
+  - {is: Current, conditions: istio.io/WaypointBound=True@2}
+  - {is: InProgress NotObserved, conditions: istio.io/WaypointBound=True@1}
+networking.istio.io/WorkloadEntry:
+  - {is: InProgress, conditions: Healthy=False}
+kafka.strimzi.io/KafkaNodePool:
+  - {is: InProgress NoStatus}
+  - {is: Current Observed, spec: {replicas: 3}, status: &pool {observedGeneration: 2, replicas: 3, conditions: []}}
+  - {is: InProgress Scaling, spec: {replicas: 2}, status: *pool}
+cilium.io/CiliumL2AnnouncementPolicy:
+  - {is: InProgress, conditions: io.cilium/bad-node-selector=True/error}
+  - {is: Current, conditions: io.cilium/bad-node-selector=False/error}
+cilium.io/CiliumBGPClusterConfig:
+  - {is: Current, conditions: cilium.io/NoMatchingNode=False cilium.io/MissingPeerConfigs=False cilium.io/ConflictingClusterConfig=False}
+  - {is: InProgress, conditions: cilium.io/NoMatchingNode=True}
+kyverno.io/CleanupPolicy:
+  - {is: Current Exists, status: {lastExecutionTime: "2025-01-01T10:00:00Z", conditions: []}}
+apiextensions.crossplane.io/CompositionRevision:
+  - {is: Current Exists, conditions: Synced=True/ReconcileSuccess}
+  - {is: InProgress, conditions: ValidPipeline=False/MissingCapabilities}

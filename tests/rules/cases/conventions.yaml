@@ -19,6 +19,8 @@ example.com/Generations:
   - {is: Current, status: {observedGeneration: 0}, conditions: Ready=True}
   - {is: Current, conditions: Ready=True@2 Released=True@1}
   - {is: InProgress NotObserved, status: {lastGeneration: 1}}
+  - {is: InProgress NotObserved, conditions: Degraded=False@1}
+  - {is: Current +assumed, conditions: Degraded=False@1 Progressing=False@2}
 example.com/Conditions:
   - {is: Current Ready, says: Ready=True, conditions: Ready=True Degraded=False Progressing=False}
   - {is: Current, conditions: Available=True Progressing=True/NewReplicaSetAvailable}
@@ -59,6 +61,19 @@ example.com/Conditions:
   - {is: Current, status: {state: ready}, conditions: initializing=True ready=True}
   - {is: InProgress, status: {state: ready}, conditions: ready=True initializing=True}
   - {is: InProgress, status: {phase: Ready}, conditions: Progressing=True Ready=True}
+  - {is: Current JobCreated +assumed, conditions: JobCreated=True Failed=False}
+  - {is: Current +assumed, conditions: ServingPodsCreated=True}
+  - {is: Current Ready, conditions: ResourcesCreated=True Ready=True}
+  - {is: InProgress ScalingUp, conditions: Available=True ScalingUp=True}
+  - {is: InProgress, conditions: Ready=True ReplacingNodes=True}
+  - {is: InProgress, conditions: Available=True Remediating=True}
+  - {is: Current Ready, conditions: Ready=True ScalingUp=False BackingUp=True ScalingLimited=True}
+  - {is: Current, conditions: Done=True Started=False}
+  - {is: Current, conditions: scheduling.example.com/Ready=True}
+  - {is: InProgress PartiallyInvalid, conditions: Accepted=True/PartiallyInvalid}
+  - {is: Failed, conditions: Ready=False/NonRetryableError}
+  - {is: Current, status: {conditions: [{type: Valid, status: "True"}, {type: SlotsAvailable, status: Unknown, message: "7"}]}}
+  - {is: InProgress, status: {conditions: [{type: Valid, status: "True"}, {type: SlotsAvailable, status: Unknown, message: counting}]}}
 example.com/Words:
   - {is: Current Running, says: status.phase is Running, status: {phase: Running}}
   - {is: Current, status: {state: UP_TO_DATE}}
@@ -86,6 +101,13 @@ example.com/Words:
   - {is: InProgress, status: {state: attached, robustness: degraded}}
   - {is: InProgress, status: {operatorProgress: Updating}, conditions: Ready=True}
   - {is: Current, status: {phase: Succeeded, progress: 100.0%}}
+  - {is: Current +assumed, status: {phase: ResourcesCreated}}
+  - {is: InProgress, status: {phase: ScaleUp}, conditions: Ready=True}
+  - {is: InProgress, status: {state: Maintenance}}
+  - {is: InProgress, status: {state: Malformed}}
+  - {is: InProgress, status: {jobStatus: Failed}}
+  - {is: Failed, status: {phase: Error, reason: InstallFailedNoRetry}}
+  - {is: InProgress Updating, status: {phase: Deployed, observedEngineVersion: v1, targetEngineVersion: v2}}
 example.com/Flags:
   - {is: Current, status: {ready: true}}
   - {is: Current, status: {readyToUse: "True", error: "", lastError: gone now}}
@@ -99,6 +121,8 @@ example.com/Flags:
   - {is: InProgress, status: {ready: true, upgrading: true}}
   - {is: InProgress Paused, status: {hibernated: true}, conditions: Available=True}
   - {is: InProgress, status: {NoMatchingInstances: true}}
+  - {is: InProgress NotCreated, status: {created: false, name: a}}
+  - {is: InProgress, status: {members: [{health: false}]}, conditions: Ready=True}
 example.com/Counters:
   - {is: Current, spec: {replicas: 2}, status: {replicas: 2, readyReplicas: 2}}
   - {is: Current, status: {ready: 3/3}}
@@ -111,6 +135,8 @@ example.com/Counters:
   - {is: InProgress, status: {phase: Running, unavailableReplicas: 1}}
   - {is: InProgress, status: {ready: 1/3}}
   - {is: InProgress, says: 0 of 2, spec: {replicas: 2}, status: {scale: {statusReplicas: 0/0}}}
+  - {is: InProgress ScalingDown, status: {desiredReplicas: 2, replicas: 3, readyReplicas: 3}}
+  - {is: InProgress, status: {degradedMachineCount: 1}, conditions: Updated=True}
 example.com/Parts:
   - {is: Current, status: {applicationState: {state: RUNNING}}}
   - {is: Current, status: {atProvider: {status: stopped}}, conditions: Ready=True}
@@ -123,9 +149,28 @@ example.com/Parts:
   - {is: InProgress, status: {instances: [{replicas: 2, updatedReplicas: 2}]}, conditions: RepoReady=True}
   - {is: InProgress, status: {connectionState: {lastObservedState: CONNECTING}}}
   - {is: InProgress, status: {lastUpdate: {state: failed}}}
+  - {is: Current +assumed, status: {violations: [{message: missing label}]}}
 example.com/TrainingJob:
   - {is: InProgress Running, status: {phase: Running}}
   - {is: InProgress, conditions: Created=True Running=True}
   - {is: Current Succeeded +final, conditions: Created=True Running=False Succeeded=True}
   - {is: Failed +final, status: {phase: Failed}}
   - {is: InProgress Running, status: {state: {phase: Running}}}
+  - {is: Failed +final, status: {state: {phase: Failed}}}
+  - {is: InProgress ClusterCreated, status: {jobStatus: ClusterCreated}}
+  - {is: InProgress Running, status: {jobStatus: Running}}
+  - {is: InProgress, conditions: JobCreated=True Accepted=True}
+  - {is: Current +final, status: {jobStatus: Successful}}
+  - {is: Failed +final, status: {jobStatus: RUNNING, jobDeploymentStatus: Failed}}
+  - {is: InProgress, status: {jobStatus: FAILED, jobDeploymentStatus: Retrying}}
+  - {is: InProgress Running, status: {startTime: "2025-01-01T10:00:00Z"}}
+  - {is: Current +assumed, status: {startTime: "2025-01-01T10:00:00Z", completionTime: "2025-01-01T11:00:00Z"}}
+  - {is: InProgress Running, status: {groups: [{active: 1}]}}
+example.com/VolumeBackup:
+  - {is: InProgress, status: {phase: Accepted}}
+  - {is: InProgress, status: {backupStatus: Running}}
+  - {is: InProgress, status: {phase: UploadFailed}}
+  - {is: InProgress, status: {phase: FinalizingPartiallyFailed}}
+  - {is: Failed +final, status: {phase: PartiallyFailed}}
+  - {is: Failed +final, status: {backupStatus: Cancelled}}
+  - {is: Current +final, status: {phase: BackupCompleted}}

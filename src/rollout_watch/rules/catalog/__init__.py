@@ -8,6 +8,7 @@ from rollout_watch.rules.catalog import (
     databases,
     delivery,
     gateway,
+    istio,
     kruise,
     openshift,
     passive,
@@ -18,5 +19,6 @@ from rollout_watch.rules.catalog import (
 # Among patterns the first match wins, so the exceptions in `passive` precede the entries for whole groups.
 RULES = (
     *passive.RULES, *addons.RULES, *argo.RULES, *cloud.RULES, *cluster_api.RULES, *databases.RULES,
-    *delivery.RULES, *gateway.RULES, *kruise.RULES, *openshift.RULES, *secrets.RULES, *streaming.RULES,
+    *delivery.RULES, *gateway.RULES, *istio.RULES, *kruise.RULES, *openshift.RULES, *secrets.RULES,
+    *streaming.RULES,
 )  # fmt: skip

@@ -45,6 +45,9 @@ RULES = rules_of(
         "apiextensions.crossplane.io", "CompositeResourceDefinition",
         needs=("Established",), unless_false=("Offered",),
     ),
+    CatalogEntry(
+        "apiextensions.crossplane.io", "CompositionRevision", optional=True, unless_false=("ValidPipeline",)
+    ),
     CatalogEntry("*.*.crossplane.io", "*", needs=READY, unless_false=("AsyncOperation",), conventions=True),
     CatalogEntry("*.upbound.io", "*", needs=READY, unless_false=("AsyncOperation",), conventions=True),
     # Karpenter

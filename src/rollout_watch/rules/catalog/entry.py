@@ -19,7 +19,7 @@ from rollout_watch.rules.fields import (
     text,
     truth,
 )
-from rollout_watch.rules.rule import Context, Decide, Rule
+from rollout_watch.rules.rule import Context, Decide, Rule, exists
 from rollout_watch.rules.verdicts import as_reason, current, failed, lagging_condition, no_status, waiting
 
 READY = ("Ready",)
@@ -40,12 +40,14 @@ class CatalogEntry:
     field: str | None = None
     ready: tuple[str, ...] = ()
     # Values of the field, types of True conditions, or reasons of False ones: failed at once, and
-    # failed after the grace period.
+    # failed after the grace period. A fatal word may also be in status.reason.
     fatal: tuple[str, ...] = ()
     retried: tuple[str, ...] = ()
     # The conventions must find no bad news either.
     conventions: bool = False
     runs_once: bool = False
+    # A healthy object may have no status.
+    optional: bool = False
     # For what data cannot say: a step before the object is read, a step after, and the paths they read.
     prepare: Callable[[Json], Json] = lambda obj: obj
     refine: Callable[[Json, Verdict], Verdict] = lambda obj, verdict: verdict
@@ -62,12 +64,12 @@ class CatalogEntry:
     def _judge(self, obj: Json, context: Context) -> Verdict:
         status = section(obj, "status")
         if is_blank(status) and not (self.field and dig(status, self.field) is False):
-            return with_pause(obj, no_status())
+            return exists(obj, context) if self.optional else with_pause(obj, no_status())
         verdict = next(self._objections(obj, status), None)
         if verdict is None and self.conventions:
-            usual = read_status(obj, context)
+            usual = read_status(_without_empty_lists(obj) if self.optional else obj, context)
             verdict = None if usual.status == "Current" else usual
-        verdict = unless_stale(obj, verdict or self._success(status))
+        verdict = unless_stale(obj, verdict or self._success(obj, context))
         if self.runs_once and verdict.status in ("Current", "Failed"):
             return replace(verdict, final=True)
         return with_pause(obj, verdict)
@@ -83,8 +85,9 @@ class CatalogEntry:
         why = text(status, "message") or text(status, "phaseReason") or text(status, "reason")
         why = why or text(section(status, "error"), "message")
         message = steady(f"status.{self.field} is {shown}" + (f": {why}" if why else ""))
-        if self.field and shown in self.fatal:
-            yield failed(as_reason(shown, "Failed"), message)
+        for word in (shown, text(status, "reason")):
+            if self.field and word in self.fatal and shown not in self.ready:
+                yield failed(as_reason(word, "Failed"), message)
         for name in (*self.needs, *self.unless):
             found = find_condition(status, name)
             if found and bool(truth(found)) != (name in self.needs):
@@ -107,19 +110,23 @@ class CatalogEntry:
             return waiting(reason, describe(condition), failing=True)
         return failed(reason, describe(condition))
 
-    def _success(self, status: Json) -> Verdict:
+    def _success(self, obj: Json, context: Context) -> Verdict:
         proofs = [f"{name}=True" for name in self.needs]
         if self.field:
-            proofs.append(f"status.{self.field} is {scalar(dig(status, self.field))}")
+            proofs.append(f"status.{self.field} is {scalar(dig(obj, f'status.{self.field}'))}")
+        if not proofs:
+            return exists(obj, context)
         return current("Succeeded" if self.runs_once else "Ready", ", ".join(proofs))
 
     def _describe(self) -> str:
-        parts = [f"{name}=True" for name in self.needs]
+        parts = ["it exists"] if self.optional else [f"{name}=True" for name in self.needs]
         if self.field:
             parts.append(f"status.{self.field} is {' or '.join(self.ready)}")
         parts += [f"not {name}" for name in self.unless]
         parts += [f"not {name}=False" for name in self.unless_false]
-        return ", ".join([*parts, "no bad news"] if self.conventions else parts)
+        if self.conventions or parts == ["it exists"]:
+            parts.append("no bad news" if self.conventions else "no stale status")
+        return ", ".join(parts)
 
 
 def rules_for(group: str, kinds: str, decide: Decide, description: str, *paths: str) -> list[Rule]:
@@ -133,6 +140,10 @@ def rules_for(group: str, kinds: str, decide: Decide, description: str, *paths: 
 
 def rules_of(*items: CatalogEntry | list[Rule]) -> list[Rule]:
     return [rule for item in items for rule in (item if isinstance(item, list) else item.rules())]
+
+
+def _without_empty_lists(obj: Json) -> Json:
+    return {**obj, "status": {key: value for key, value in section(obj, "status").items() if value != []}}
 
 
 def without(obj: Json, condition: Json) -> Json:

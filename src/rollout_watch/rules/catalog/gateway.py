@@ -4,7 +4,7 @@ from rollout_watch.base.model import Json, Verdict
 from rollout_watch.rules.catalog.entry import CatalogEntry, rules_for, rules_of
 from rollout_watch.rules.fields import count, describe, entries, find_condition, section, steady, text, truth
 from rollout_watch.rules.rule import Context
-from rollout_watch.rules.verdicts import as_reason, current, lagging_condition, no_status, waiting
+from rollout_watch.rules.verdicts import as_reason, assumed, current, lagging_condition, no_status, waiting
 
 _GROUP = "gateway.networking.k8s.io"
 _GLOO_STATES = {0: "Pending", 1: "Accepted", 2: "Rejected", 3: "Warning"}
@@ -45,6 +45,8 @@ def _same_parent(wanted: Json, reported: Json, namespace: str) -> bool:
 
 def _policy(obj: Json, context: Context) -> Verdict:
     reports = entries(section(obj, "status"), "ancestors")
+    if section(obj, "status").get("ancestors") == []:
+        return assumed("Unused", "no gateway uses its target")
     return _judge_reports(obj, reports, "ancestorRef") if reports else no_status(_HINT)
 
 

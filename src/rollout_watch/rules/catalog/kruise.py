@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from rollout_watch.base.model import Cause, Json, Status, Verdict
-from rollout_watch.rules.catalog.entry import rules_for
+from rollout_watch.rules.catalog.entry import CatalogEntry, rules_for
 from rollout_watch.rules.fields import (
     Malformed,
     count,
@@ -22,7 +22,7 @@ from rollout_watch.rules.fields import (
 )
 from rollout_watch.rules.rule import Context, Rule
 from rollout_watch.rules.verdicts import as_reason, current, failed, no_status, paused, waiting
-from rollout_watch.rules.workloads import daemon_rollout, rollout, unseen
+from rollout_watch.rules.workloads import daemon_rollout, held_by_partition, rollout, unseen
 
 _PERCENTAGE = re.compile(r"(\d{1,9})%")
 _PARTITION = "the partition"
@@ -72,7 +72,12 @@ def _once_updated_are_ready(verdict: Verdict, arrived: int, target: int) -> Verd
 
 
 def _stateful_set(spec: Json, status: Json) -> Verdict:
-    return _replicas(spec, status, *_held_back(spec, count(spec, "replicas", 1)))
+    desired = count(spec, "replicas", 1)
+    held, held_by = _held_back(spec, desired)
+    # In an unordered update the partition is a number of pods, and any pod may be the one that stays.
+    if _setting(spec, "unorderedUpdate") is None:
+        held = held_by_partition(held, desired, status)
+    return _replicas(spec, status, held, held_by)
 
 
 def _clone_set(spec: Json, status: Json) -> Verdict:
@@ -178,6 +183,7 @@ RULES = (
     *_workload("DaemonSet", _daemon_set, _PARTITIONED),
     *_workload("UnitedDeployment", _united_deployment, _PARTITIONED),
     *_workload("SidecarSet", _sidecar_set, "matching pods outside the partition are updated and ready"),
+    *CatalogEntry("apps.kruise.io", "PodProbeMarker WorkloadSpread", optional=True).rules(),
     *rules_for(
         "apps.kruise.io",
         "BroadcastJob ImagePullJob",

@@ -27,7 +27,12 @@ def _deployment_config(obj: Json, context: Context) -> Verdict:
 
 
 RULES = rules_of(
-    CatalogEntry("operators.coreos.com", "ClusterServiceVersion", field="phase", ready=("Succeeded",)),
+    # OLM leaves the phase Failed by itself, except for these reasons.
+    CatalogEntry(
+        "operators.coreos.com", "ClusterServiceVersion",
+        field="phase", ready=("Succeeded",),
+        fatal=("InstallComponentFailedNoRetry", "InvalidInstallStrategy"),
+    ),
     CatalogEntry(
         "operators.coreos.com", "Subscription",
         field="state", ready=("AtLatestKnown",), conventions=True, prepare=_subscription,

@@ -8,6 +8,18 @@ from rollout_watch.rules.rule import Context
 from rollout_watch.rules.verdicts import current, waiting
 
 
+def _node_pool(obj: Json, verdict: Verdict) -> Verdict:
+    if verdict.status is not Status.CURRENT:
+        return verdict
+    # Strimzi keeps a broker that still holds partitions, and reports the old size.
+    wanted, assigned = dig(obj, "spec.replicas"), dig(obj, "status.replicas")
+    if None not in (wanted, assigned) and wanted != assigned:
+        return waiting(
+            "Scaling", f"it has {assigned} nodes, {wanted} wanted", hint="read its Kafka's conditions"
+        )
+    return current("Observed", "the operator has assigned its nodes", weak=True)
+
+
 def _flink(obj: Json, context: Context) -> Verdict:
     job, state = dig(obj, "status.jobStatus.state"), dig(obj, "status.lifecycleState")
     if dig(obj, "spec.job.state") == "suspended" and job in ("SUSPENDED", "FINISHED"):
@@ -35,6 +47,10 @@ RULES = rules_of(
     CatalogEntry(
         "kafka.strimzi.io", "KafkaConnector KafkaMirrorMaker2",
         needs=READY, unless=("NotReady", "ReconciliationPaused"), conventions=True,
+    ),
+    CatalogEntry(
+        "kafka.strimzi.io", "KafkaNodePool",
+        unless=("NotReady",), refine=_node_pool, description="the nodes of this generation are assigned",
     ),
     rules_for("flink.apache.org", "FlinkDeployment FlinkSessionJob", _flink, _OR_SUSPENDED, "spec.job.state"),
     rules_for("numaflow.numaproj.io", "MonoVertex Pipeline", _numaflow, _OR_SUSPENDED, "spec.lifecycle"),

@@ -11,6 +11,7 @@ from rollout_watch.base.projection import keys
 from rollout_watch.rules.conventions.conditions import holds_conditions, read_conditions
 from rollout_watch.rules.conventions.counters import SPEC_COUNTERS, read_counters
 from rollout_watch.rules.conventions.findings import Finding, Weight, heaviest
+from rollout_watch.rules.conventions.jobs import is_retry, is_success, job_noun, read_activity
 from rollout_watch.rules.conventions.values import STATE_NOUNS, is_aside, read_mirror, read_values
 from rollout_watch.rules.conventions.words import tokens
 from rollout_watch.rules.fields import entries, section, text
@@ -20,9 +21,6 @@ from rollout_watch.rules.verdicts import assumed, lagging, no_status, paused, wa
 _PAUSE_FIELDS = ("paused", "suspend", "suspended")
 _GENERATION = re.compile(
     r"(last|(last)?(observed|reconciled|processed|evaluated|synced|applied))_?generation", re.I
-)
-_RUNS_ONCE = re.compile(
-    r"(?!Cron|Sched|.*(?:Cron|Session)Job)\w*(Job|Run|Workflow|Backup|Restore|Build|Task|Experiment|Migration)"
 )
 # Copies of a cloud provider's record, whose words are not the controller's.
 _MIRRORS = ("atProvider", "observedState")
@@ -68,16 +66,14 @@ def read_status(obj: Json, context: Context) -> Verdict:
     """What the status says, whether or not it is stale or the object is paused."""
     status = obj.get("status")
     status = {"status": status} if isinstance(status, str) and status else section(obj, "status")
-    runs_once = _RUNS_ONCE.fullmatch(text(obj, "kind")) is not None
-    news = findings(obj, status, runs_once)
+    job = job_noun(text(obj, "kind"))
+    news = findings(obj, status, job)
     decisive = heaviest(news)
     if decisive is not None:
-        ended = runs_once and decisive.weight is Weight.FINAL
-        ended |= runs_once and decisive.verdict.reason in ("Succeeded", "Complete", "Completed")
-        weak = decisive.verdict.weak and all(
-            each.verdict.weak for each in news if each.weight is Weight.PROOF
-        )
-        return replace(decisive.verdict, final=ended, weak=weak and not ended)
+        proofs = [each for each in news if each.weight is decisive.weight is Weight.PROOF]
+        if job and (decisive.weight is Weight.FINAL or any(is_success(each.word, job) for each in proofs)):
+            return replace(decisive.verdict, final=True, weak=False)
+        return replace(decisive.verdict, weak=all(each.verdict.weak for each in (decisive, *proofs)))
     if not is_blank(status):
         return assumed("NotUnderstood", "its status says nothing about readiness")
     if context.has_status is False:
@@ -87,21 +83,22 @@ def read_status(obj: Json, context: Context) -> Verdict:
     )
 
 
-def findings(obj: Json, status: Json, runs_once: bool = False) -> list[Finding]:
-    conditions = list(read_conditions(obj, status, runs_once))
-    values = list(read_values(status, "status", runs_once))
-    if any(found.weight is Weight.PROOF and found.verdict.reason == "Ready" for found in conditions):
+def findings(obj: Json, status: Json, job: str = "") -> list[Finding]:
+    conditions = list(read_conditions(obj, status, job))
+    values = list(read_values(status, "status", job))
+    ready = any(found.weight is Weight.PROOF and found.word == "Ready" for found in conditions)
+    if ready or any(is_retry(found.word) for found in values):
         values = [_retried(found) for found in values]
     counters = read_counters(status, section(obj, "spec"), "status")
     own = [*conditions, *values, *counters]
-    parts = list(_read_parts(obj, status, "status", 1, runs_once))
+    parts = list(_read_parts(obj, status, "status", 1, job))
     # A part's good news counts only when the whole says nothing about itself.
     if any(found.weight > Weight.SIGN for found in own):
         parts = [found for found in parts if found.weight > Weight.PROOF]
-    return own + parts
+    return [*own, *parts, *(read_activity(status) if job else ())]
 
 
-def _read_parts(obj: Json, holder: Json, path: str, depth: int, runs_once: bool = False) -> Iterator[Finding]:
+def _read_parts(obj: Json, holder: Json, path: str, depth: int, job: str = "") -> Iterator[Finding]:
     """The news of components, members and targets. A part's failure is not final for the whole."""
     for key, value in holder.items():
         if not isinstance(value, dict | list) or is_aside(key) or holds_conditions(key, value):
@@ -112,34 +109,33 @@ def _read_parts(obj: Json, holder: Json, path: str, depth: int, runs_once: bool 
         spec = section(obj, "spec") if key == "scale" else {}
         words = tokens(key)
         about_state = bool(words) and (words[-1] in STATE_NOUNS or words[-1] in ("statuses", "scale"))
+        # A job may keep its own state one level down.
+        whole = bool(job) and isinstance(value, dict) and about_state and words[:-1] in ((), (job,), ("job",))
         for part in value if isinstance(value, list) else [value]:
             if not isinstance(part, dict):
                 continue
             place = f"{path}.{key}" + ("[]" if isinstance(value, list) else "")
-            for found in read_conditions(obj, part, False):
+            for found in read_conditions(obj, part, ""):
                 yield _of_a_part(found, True, f"{place}: ")
-            for found in (
-                *read_values(part, place, runs_once and key == "state"),
-                *read_counters(part, spec, place),
-            ):
-                yield _of_a_part(found, about_state or depth > 1, "")
+            for found in (*read_values(part, place, job if whole else ""), *read_counters(part, spec, place)):
+                yield found if whole else _of_a_part(found, about_state or depth > 1, "")
             if depth < _DEEPEST:
                 yield from _read_parts(obj, part, place, depth + 1)
 
 
 def _of_a_part(found: Finding, proves: bool, prefix: str) -> Finding:
-    weight, verdict = _retried(found)
+    weight, verdict, word = _retried(found)
     if weight is Weight.PROOF and not proves:
         weight, verdict = Weight.SIGN, replace(verdict, assumed=True, weak=True)
     elif weight is Weight.PAUSED:
         weight = Weight.DOUBT
-    return Finding(weight, replace(verdict, message=prefix + verdict.message))
+    return Finding(weight, replace(verdict, message=prefix + verdict.message), word)
 
 
 def _retried(found: Finding) -> Finding:
     if found.weight is not Weight.FINAL:
         return found
-    return Finding(Weight.TROUBLE, waiting(found.verdict.reason, found.verdict.message))
+    return Finding(Weight.TROUBLE, waiting(found.verdict.reason, found.verdict.message), found.word)
 
 
 def is_blank(value: Any) -> bool:

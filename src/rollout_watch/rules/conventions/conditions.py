@@ -5,6 +5,7 @@ from typing import Any
 
 from rollout_watch.base.model import Json
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
+from rollout_watch.rules.conventions.jobs import is_under_way
 from rollout_watch.rules.conventions.values import is_aside
 from rollout_watch.rules.conventions.words import (
     Tone,
@@ -12,6 +13,7 @@ from rollout_watch.rules.conventions.words import (
     is_milestone,
     names_a_fault,
     names_a_rollout,
+    rules_out_retry,
     tokens,
     tone,
     wordset,
@@ -26,7 +28,7 @@ _ESSENTIAL = wordset(
     "ready available healthy synced reconciled programmed accepted valid uptodate resolved-refs"
 )
 # Types that are False on many a healthy object: idle, scaled to zero, or finished.
-_OPTIONAL = wordset("active running enabled")
+_OPTIONAL = wordset("active running enabled started")
 _FIRST_STEPS = wordset("initialized initialised launched scheduled registered started")
 _OPENINGS = wordset("creating initializing pending provisioning starting")
 # Types that inform, whatever their status.
@@ -77,7 +79,7 @@ def _key(condition: Json) -> str:
     return "-".join(tokens(text(condition, "type")))
 
 
-def read_conditions(obj: Json, status: Json, runs_once: bool) -> Iterator[Finding]:
+def read_conditions(obj: Json, status: Json, job: str) -> Iterator[Finding]:
     conditions = conditions_of(status)
     summary = next((each for name in _SUMMARIES for each in conditions if _key(each) == name), None)
     vouched = truth(summary) is True
@@ -87,11 +89,13 @@ def read_conditions(obj: Json, status: Json, runs_once: bool) -> Iterator[Findin
         yield finding(Weight.TROUBLE, "NotReady", "Synced=True, but there is no Ready condition yet")
     # The summary goes first, so that its message is the one shown.
     for condition in sorted(conditions, key=lambda each: each is not summary):
-        weight = _weigh(condition, condition is summary, vouched, runs_once)
-        if weight is None:
-            continue
+        weight = _weigh(condition, condition is summary, vouched, job)
         stale = lagging_condition(obj, condition)
-        if stale is None:
+        if weight is None:
+            # With nothing newer, even Degraded=False shows that the new spec has not been looked at.
+            if stale and all(lagging_condition(obj, each) for each in conditions):
+                yield Finding(Weight.DOUBT, stale)
+        elif stale is None:
             good = weight in (Weight.PROOF, Weight.SIGN)
             weak = _key(condition) == "running" or is_milestone(text(condition, "type"))
             yield finding(weight, _reason(condition, weight), describe(condition, brief=good), weak)
@@ -114,9 +118,10 @@ def _reason(condition: Json, weight: Weight) -> str:
     return text(condition, "reason") or (name if truth(condition) else f"Not{name}")
 
 
-def _weigh(condition: Json, is_summary: bool, vouched: bool, runs_once: bool) -> Weight | None:
+def _weigh(condition: Json, is_summary: bool, vouched: bool, job: str) -> Weight | None:
     name, reason = text(condition, "type"), text(condition, "reason")
-    if not _ADVISORY.isdisjoint(tokens(name)):
+    is_counter = truth(condition) is None and text(condition, "message").isdecimal()
+    if is_counter or not _ADVISORY.isdisjoint(tokens(name)) or _key(condition) == "scaling-limited":
         return None
     if "deadline exceeded" in " ".join(tokens(reason)) and _key(condition) == "progressing":
         return Weight.FINAL
@@ -130,10 +135,10 @@ def _weigh(condition: Json, is_summary: bool, vouched: bool, runs_once: bool) ->
         )
         return Weight.TROUBLE if tone(name) is Tone.BUSY and broke_off else None
     if holds:
-        return _weigh_true(condition, runs_once)
+        return _weigh_true(condition, job)
     if is_summary:
-        gave_up = holds is False and _key(condition) == "succeeded" and tone(reason) is Tone.BAD
-        return Weight.FINAL if gave_up else Weight.TROUBLE
+        gave_up = rules_out_retry(reason) or (_key(condition) == "succeeded" and tone(reason) is Tone.BAD)
+        return Weight.FINAL if gave_up and holds is False else Weight.TROUBLE
     return _weigh_false(condition, holds, vouched)
 
 
@@ -170,21 +175,23 @@ def _weigh_negative(condition: Json, vouched: bool) -> Weight | None:
     return Weight.TROUBLE
 
 
-def _weigh_true(condition: Json, runs_once: bool) -> Weight:
+def _weigh_true(condition: Json, job: str) -> Weight:
     key, reason = _key(condition), text(condition, "reason")
     if key == "running":
         # Ansible operators say Running=True while they reconcile, and then change only the reason.
         reconciling = (
             "reconcil" in f"{reason} {text(condition, 'message')}".lower() and "Success" not in reason
         )
-        return Weight.DOUBT if runs_once or reconciling else Weight.PROOF
+        return Weight.DOUBT if job or reconciling else Weight.PROOF
     # Complete=True may only mean that it has ended, and the reason says how.
-    ended_badly = key in _DONE and names_a_fault(reason)
+    ended_badly = (key in _DONE or key.endswith("accepted")) and names_a_fault(reason)
     if ended_badly or is_final(reason) or tokens(reason) == ("error",):
         return Weight.TROUBLE
-    if key in _FIRST_STEPS or (runs_once and key == "created"):
+    if key in _FIRST_STEPS or (job and is_under_way(key)):
         return Weight.DOUBT
-    good = tone(text(condition, "type")) is Tone.GOOD or _is_achievement(text(condition, "type"))
+    # The last word counts: "RollbackSucceeded" is a result, and "ServingPodsCreated" only a milestone.
+    last = tone(key.rpartition("-")[2])
+    good = last is not Tone.EARLY and (tone(key) is Tone.GOOD or _is_achievement(key))
     return Weight.PROOF if good else Weight.SIGN
 
 

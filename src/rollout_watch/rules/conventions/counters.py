@@ -10,7 +10,7 @@ from rollout_watch.rules.fields import integer
 
 _ARRIVED = wordset("ready available healthy succeeded")
 _ON_THE_WAY = wordset("updated uptodate")
-_MISSING = wordset("unavailable unready unhealthy")
+_MISSING = wordset("degraded unavailable unready unhealthy")
 _FILLERS = wordset("number num count current of scheduled")
 _WANTED = ("desired", "expected", "total")
 # What a bare `ready`, or `readyReplicas`, is counted against.
@@ -47,6 +47,9 @@ def read_counters(status: Json, spec: Json, path: str) -> Iterator[Finding]:
         yield finding(Weight.DOUBT, "Unavailable", f"{path} counts none of {wanted} as ready")
     elif not compared and len(counts_pods) == 2 and numbers["replicas"] > 0:
         yield finding(Weight.TROUBLE, "Unavailable", f"{path} counts none of {numbers['replicas']} as ready")
+    # Not against the spec, whose replicas may be those of one shard.
+    if (total := numbers.get("replicas", 0)) > (aim := numbers.get("desiredReplicas", total)):
+        yield finding(Weight.TROUBLE, "ScalingDown", f"{path}.replicas is {total}, and {aim} are desired")
     if numbers.get("failed", 0) > 0:
         yield finding(Weight.DOUBT, "Error", f"{path}.failed is not 0")
 

@@ -25,6 +25,8 @@ class Weight(IntEnum):
 class Finding(NamedTuple):
     weight: Weight
     verdict: Verdict
+    # The controller's own word for it.
+    word: str = ""
 
 
 def finding(weight: Weight, word: str, message: str, weak: bool = False) -> Finding:
@@ -43,7 +45,7 @@ def finding(weight: Weight, word: str, message: str, weak: bool = False) -> Find
             verdict = failed(as_reason(word, "Failed"), message)
         case _:
             verdict = waiting(as_reason(word, "NotReady"), message)
-    return Finding(weight, verdict)
+    return Finding(weight, verdict, word)
 
 
 def heaviest(findings: list[Finding]) -> Finding | None:

@@ -6,11 +6,13 @@ from typing import Any
 
 from rollout_watch.base.model import Json
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
+from rollout_watch.rules.conventions.jobs import is_failure, is_under_way
 from rollout_watch.rules.conventions.words import (
     Tone,
     is_final,
     is_milestone,
     names_a_rollout,
+    rules_out_retry,
     tokens,
     tone,
     wordset,
@@ -23,24 +25,26 @@ _WHOLE_OBJECT = wordset("current overall cluster")
 # Fields about the past, the wish, or a side activity, which say nothing of where the object is now.
 _ASIDES = wordset("""
     backup backups deprecated desired events expected histories history last old prev previous recent
-    requested spec target template timestamps transitions
+    requested spec target template timestamps transitions violations
 """)
 # The last operation is also the one under way, and the last state observed is the present one.
 _LATEST = re.compile(r"last(Operation|Observed|Reconcile|Sync|Update)(Phase|Result|State|Status)?")
 _FLAGS = wordset("""
-    applied available bound complete completed compliant connected deployed done healthy installed ok
+    applied available bound complete completed compliant connected deployed done health healthy installed ok
     provisioned ready reconciled succeeded success successful synced valid
 """)
 _LAGGARDS = wordset("failed pending starting unavailable unhealthy unready")
 # A phase that is a bare verb, a blank or a whole sentence seldom means that all is well.
 _UNSETTLED = wordset("""
-    bootstrap build create delete deploy disabled install none prepare provision reconcile restart restore
-    rollout scale setup start sync undefined unspecified update upgrade
+    bootstrap build create creation delete deletion deploy dirty disabled draft initialization inqueue install
+    installation maintenance migration none prepare preparation provision reconcile recovery removed restart
+    restore rollout scale setup shutdown start sync undefined unspecified update upgrade
 """)
 _CHANGES = wordset("restart scale update upgrade")
 _BAD_FLAGS = wordset("degraded error failed failure stalled unhealthy")
 _ERRORS = wordset("err error errors failure failures")
 _ERROR_PARTS = wordset("message messages msg reason description details text")
+_PRESENT = re.compile(r"(?:current|observed)(\w*(?:Revision|Version|Hash)|State)")
 _NO_ERROR = (("no", "error"), ("no", "errors"))
 _EXPLANATIONS = ("message", "reason", "phaseReason", "statusMessage", "description", "details")
 
@@ -55,7 +59,7 @@ def explanation(holder: Json) -> str:
     return f": {said}" if said else ""
 
 
-def read_values(holder: Json, path: str, runs_once: bool) -> Iterator[Finding]:
+def read_values(holder: Json, path: str, job: str) -> Iterator[Finding]:
     # The shortest names first: `phase` says more than `bootstrapPhase`.
     for key in sorted(holder, key=lambda key: len(tokens(key))):
         value, words, place = holder[key], tokens(key), f"{path}.{key}"
@@ -63,10 +67,10 @@ def read_values(holder: Json, path: str, runs_once: bool) -> Iterator[Finding]:
             continue
         if words[-1] in _ERRORS or (words[-1] in _ERROR_PARTS and not _ERRORS.isdisjoint(words)):
             found = _error(place, value, is_aside(key))
-        elif is_aside(key):
+        elif is_aside(key) and words[:-1] != (job,):
             continue
         elif words[-1] in STATE_NOUNS and isinstance(value, str):
-            found = _state(place, words, value, explanation(holder), runs_once)
+            found = _state(place, words, value, holder, job)
         elif isinstance(value, bool | str):
             found = _flag(place, words, value, explanation(holder))
         elif value and isinstance(value, list) and (words[0] in _LAGGARDS or words[:2] == ("not", "ready")):
@@ -92,27 +96,28 @@ def read_mirror(record: Json, path: str) -> Iterator[Finding]:
 
 def _unreached(holder: Json, path: str) -> Iterator[Finding]:
     """`currentVersion` beside another `targetVersion`, and the like."""
-    for noun in ("Revision", "Version", "Hash", "State"):
-        if now := text(holder, f"current{noun}"):
-            for aim in ("update", "target", "desired"):
+    for key in holder:
+        if (match := _PRESENT.fullmatch(str(key))) and (now := text(holder, key)):
+            for aim in (prefix + match[1] for prefix in ("update", "target", "desired")):
                 # A target may be less exact: 1.2 for 1.2.3.
-                if (wanted := text(holder, aim + noun)) and not f"{now}.".startswith(f"{wanted}."):
-                    message = f"{path}.current{noun} is {now}, and {aim}{noun} is {wanted}"
+                if (wanted := text(holder, aim)) and not f"{now}.".startswith(f"{wanted}."):
+                    message = f"{path}.{key} is {now}, and {aim} is {wanted}"
                     yield finding(Weight.TROUBLE, "Updating", steady(message))
 
 
-def _state(place: str, words: tuple[str, ...], value: str, why: str, runs_once: bool) -> Finding | None:
+def _state(place: str, words: tuple[str, ...], value: str, holder: Json, job: str) -> Finding | None:
     main = len(words) == 1 or (len(words) == 2 and words[0] in _WHOLE_OBJECT)
+    main |= bool(job) and words[0] in (job, "job")
     if not value:
         return finding(Weight.DOUBT, "Pending", f"{place} is empty") if main else None
     said = tone(value)
-    if runs_once and tokens(value) in (("running",), ("active",), ("started",), ("created",), ("scheduled",)):
+    if job and said in (Tone.GOOD, Tone.EARLY) and is_under_way(value) and (main or len(tokens(value)) == 1):
         said = Tone.BUSY
     message = f"{place} is {value}"
     match said:
         case Tone.GOOD:
             return finding(Weight.PROOF, value, steady(message), weak=words[-1] not in _VERDICT_NOUNS)
-        case Tone.UNCLEAR if words == ("phase",) and value.lower() in _CHANGES:
+        case Tone.UNCLEAR if words == ("phase",) and " ".join(tokens(value)) in _CHANGES:
             weight = Weight.TROUBLE
         case Tone.UNCLEAR if main and (len(tokens(value)) > 3 or not _UNSETTLED.isdisjoint(tokens(value))):
             weight = Weight.DOUBT
@@ -120,13 +125,15 @@ def _state(place: str, words: tuple[str, ...], value: str, why: str, runs_once: 
             return finding(Weight.SIGN, value, steady(message)) if main else None
         case Tone.PAUSED:
             weight = Weight.PAUSED if main else Weight.DOUBT
-        case Tone.BAD if main and is_final(value):
+        case Tone.BAD if main and (is_failure(value, job) if job else is_final(value)):
+            weight = Weight.FINAL
+        case Tone.BAD if main and rules_out_retry(text(holder, "reason")):
             weight = Weight.FINAL
         case _:
             # A part that is "Unknown" or "NotConfigured" may be a part that is not in use.
             unused = not main and tokens(value)[0] in ("unknown", "not", "no", "false", "inactive")
             weight = Weight.DOUBT if unused and "ready" not in tokens(value) else Weight.TROUBLE
-    return finding(weight, value, steady(message + why))
+    return finding(weight, value, steady(message + explanation(holder)))
 
 
 def _flag(place: str, words: tuple[str, ...], value: bool | str, why: str) -> Finding | None:
@@ -142,7 +149,8 @@ def _flag(place: str, words: tuple[str, ...], value: bool | str, why: str) -> Fi
         return finding(Weight.DOUBT, "NotReady", steady(message + why)) if value is True else None
     whole = words == ("ready", "to", "use") or (len(words) == 1 and words[0] in _FLAGS)
     if not whole and words[-1] not in ("ready", "healthy"):
-        return None
+        unborn = words == ("created",) and value is False
+        return finding(Weight.DOUBT, "NotCreated", steady(message + why)) if unborn else None
     if tone(shown) is Tone.GOOD:
         reason = name if len(words) == 1 else "Ready"
         return finding(Weight.PROOF if whole else Weight.SIGN, reason, message, weak=is_milestone(name))

@@ -37,14 +37,15 @@ _BUSY = wordset("""
 """)
 _PAUSED = wordset("halted hibernated hibernating pause paused pausing stopped suspend suspended")
 _BAD = wordset("""
-    abnormal abort aborted bad blocked broken canceled cancelled cannot conflict conflicted corrupt
-    corrupted crash crashed critical dead degraded deleted denied died disconnected down err error errored
-    errors evicted exceeded exception exhausted expired fail failed failing fails failure failures false
-    fatal fault faulted faulty forbidden illegal impaired inactive incompatible incomplete inconclusive
-    inconsistent insufficient invalid irreconcilable killed lost misconfiguration misconfigured mismatch
-    missing noncompliant notfound notready offline orphaned problem red refused rejected revoked rollback
-    rolledback stalled stuck terminal terminated timedout timeout unable unauthorized unrecoverable
-    unschedulable unsupported violation warn warning yellow
+    abnormal abort aborted bad blocked broken canceled cancelled cannot conflict conflicted conflicting
+    corrupt corrupted crash crashed critical dead degraded deleted denied died disconnected down drifted
+    duplicate err error errored errors evicted exceeded exception exhausted expired fail failed failing
+    fails failure failures false fatal fault faulted faulty forbidden illegal impaired inactive incompatible
+    incomplete inconclusive inconsistent insufficient interrupted invalid irreconcilable killed lost
+    malformed misconfiguration misconfigured mismatch missing noncompliant notfound notready offline orphan
+    orphaned problem red refused rejected revoked rollback rolledback stalled stuck terminal terminated
+    throttled timedout timeout unable unauthorized unprocessable unrecoverable unschedulable unsupported
+    violation warn warning yellow
 """)
 # Words in -ing name work under way, except these.
 _NOT_WORK = wordset("""
@@ -57,10 +58,16 @@ _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PHRASES = re.compile(
     r"\b(up to date|out of sync|out of date|in sync|timed out|rolled back|roll back|back off|not found)\b"
 )
+# In "ScalingUp" the last word is no good news.
+_PARTICLE = re.compile(r"\b(backing|bringing|catching|cleaning|coming|scale|scaling|starting|warming) up\b")
+# The prefix of "scheduling.example.com/Ready" names an owner, and holds no news.
+_DOMAIN = re.compile(r"^[a-z0-9-]+(\.[a-z0-9-]+)+/")
 # Work on the spec, as against the routine work of a healthy object.
 _ROLLOUT = wordset("""
-    creating deleting deploying initializing installing migrating modifying progress progressing
-    provisioning reconciling resizing restarting rolling scaling starting updating upgrading
+    applying bootstrapping configuring creating decommissioning deleting deploying draining expanding
+    initialising initializing installing migrating modifying progress progressing provisioning rebalancing
+    reconciling reconfiguring recovering remediating replacing resizing restarting restoring resuming
+    rolling scaling starting stopping terminating updating upgrading
 """)
 # Good news about a step that comes before anything has to run.
 _MILESTONES = wordset("""
@@ -72,8 +79,9 @@ _LONGEST = 120
 
 @lru_cache(maxsize=2048)
 def _tokens(text: str) -> tuple[str, ...]:
-    spaced = " ".join(_TOKEN.findall(text)).lower().replace("limit reached", "exceeded")
-    return tuple(_PHRASES.sub(lambda phrase: phrase[0].replace(" ", ""), spaced).split())
+    spaced = " ".join(_TOKEN.findall(_DOMAIN.sub("", text))).lower().replace("limit reached", "exceeded")
+    joined = _PHRASES.sub(lambda phrase: phrase[0].replace(" ", ""), spaced)
+    return tuple(_PARTICLE.sub(r"\1", joined).split())
 
 
 def tokens(text: str) -> tuple[str, ...]:
@@ -121,6 +129,7 @@ def _word_tone(word: str) -> Tone:
 
 
 _FAULTS = wordset("err error errors errored fail failed failing failure failures invalid degraded unhealthy")
+_NO_RETRY = re.compile(r"\b(no|non|not) ?retr(y|yable|iable)\b")
 _FINAL = wordset("failed failure aborted rejected denied fatal stalled timedout")
 
 
@@ -137,6 +146,10 @@ def names_a_rollout(text: str) -> bool:
 
 def is_milestone(text: str) -> bool:
     return any(word in _EARLY or word in _MILESTONES for word in tokens(text)[-1:])
+
+
+def rules_out_retry(reason: str) -> bool:
+    return _NO_RETRY.search(" ".join(tokens(reason))) is not None
 
 
 def is_final(text: str) -> bool:
