@@ -74,6 +74,8 @@ example.com/Conditions:
   - {is: Failed, conditions: Ready=False/NonRetryableError}
   - {is: Current, status: {conditions: [{type: Valid, status: "True"}, {type: SlotsAvailable, status: Unknown, message: "7"}]}}
   - {is: InProgress, status: {conditions: [{type: Valid, status: "True"}, {type: SlotsAvailable, status: Unknown, message: counting}]}}
+  - {is: Current, conditions: Ready=True LastBackupSucceeded=False/LastBackupFailed}
+  - {is: InProgress, conditions: BackupFailed=True}
 example.com/Words:
   - {is: Current Running, says: status.phase is Running, status: {phase: Running}}
   - {is: Current, status: {state: UP_TO_DATE}}
@@ -108,6 +110,12 @@ example.com/Words:
   - {is: InProgress, status: {jobStatus: Failed}}
   - {is: Failed, status: {phase: Error, reason: InstallFailedNoRetry}}
   - {is: InProgress Updating, status: {phase: Deployed, observedEngineVersion: v1, targetEngineVersion: v2}}
+  - {is: InProgress, status: {phase: NoCapacity}}
+  - {is: Current +assumed, status: {phase: NoChanges}}
+  - {is: InProgress, status: {phase: ReadyToDeploy}}
+  - {is: Current, status: {phase: ReadyToUse}}
+  - {is: InProgress, status: {phase: SettingUp}}
+  - {is: InProgress, status: {statusMessage: failed to connect}}
 example.com/Flags:
   - {is: Current, status: {ready: true}}
   - {is: Current, status: {readyToUse: "True", error: "", lastError: gone now}}
@@ -137,6 +145,9 @@ example.com/Counters:
   - {is: InProgress, says: 0 of 2, spec: {replicas: 2}, status: {scale: {statusReplicas: 0/0}}}
   - {is: InProgress ScalingDown, status: {desiredReplicas: 2, replicas: 3, readyReplicas: 3}}
   - {is: InProgress, status: {degradedMachineCount: 1}, conditions: Updated=True}
+  - {is: InProgress, says: 1 of 3, spec: {replicaCount: 3}, status: {readyReplicas: 1}}
+  - {is: Current, status: {replicas: 5, readyReplicas: 3, allocatedReplicas: 2}}
+  - {is: InProgress, status: {replicas: 5, readyReplicas: 0, allocatedReplicas: 5}}
 example.com/Parts:
   - {is: Current, status: {applicationState: {state: RUNNING}}}
   - {is: Current, status: {atProvider: {status: stopped}}, conditions: Ready=True}

@@ -123,6 +123,9 @@ def _weigh(condition: Json, is_summary: bool, vouched: bool, job: str) -> Weight
     is_counter = truth(condition) is None and text(condition, "message").isdecimal()
     if is_counter or not _ADVISORY.isdisjoint(tokens(name)) or _key(condition) == "scaling-limited":
         return None
+    # A failed backup says nothing about the release of what was backed up.
+    if vouched and not job and "backup" in tokens(name):
+        return None
     if "deadline exceeded" in " ".join(tokens(reason)) and _key(condition) == "progressing":
         return Weight.FINAL
     holds = _holds(condition)

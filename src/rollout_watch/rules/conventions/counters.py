@@ -11,10 +11,21 @@ from rollout_watch.rules.fields import integer
 _ARRIVED = wordset("ready available healthy succeeded")
 _ON_THE_WAY = wordset("updated uptodate")
 _MISSING = wordset("degraded unavailable unready unhealthy")
+_IN_USE = wordset("allocated assigned reserved used")
 _FILLERS = wordset("number num count current of scheduled")
 _WANTED = ("desired", "expected", "total")
 # What a bare `ready`, or `readyReplicas`, is counted against.
-_SIZES = ("replicas", "size", "instances", "nodes", "members", "count")
+_SIZES = (
+    "replicas",
+    "size",
+    "instances",
+    "nodes",
+    "members",
+    "count",
+    "replicaCount",
+    "nodeCount",
+    "clusterSize",
+)
 _FRACTION = re.compile(r"(\d{1,9}) ?/ ?(\d{1,9})")
 
 SPEC_COUNTERS = _SIZES
@@ -31,6 +42,9 @@ def read_counters(status: Json, spec: Json, path: str) -> Iterator[Finding]:
         elif words & (_ARRIVED | _ON_THE_WAY) and words.isdisjoint((*_WANTED, "min", "max", "last")):
             desired = _desired(words - _ARRIVED - _ON_THE_WAY - _FILLERS, numbers, spec)
             if desired is not None:
+                # In a pool, what is not available is in use.
+                in_use = sum(each for name, each in numbers.items() if not _IN_USE.isdisjoint(tokens(name)))
+                desired -= in_use if value and value + in_use == desired else 0
                 compared = compared or bool(words & _ARRIVED)
                 yield _compare(f"{path}.{key}", value, desired, proves=bool(words & _ARRIVED))
     for key, value in status.items():

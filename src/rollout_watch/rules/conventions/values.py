@@ -19,7 +19,9 @@ from rollout_watch.rules.conventions.words import (
 )
 from rollout_watch.rules.fields import scalar, steady, text
 
-STATE_NOUNS = wordset("phase state status health result stage condition progress readiness robustness")
+STATE_NOUNS = wordset(
+    "phase state status health result stage condition progress readiness robustness lifecycle"
+)
 _VERDICT_NOUNS = wordset("health readiness robustness")
 _WHOLE_OBJECT = wordset("current overall cluster")
 # Fields about the past, the wish, or a side activity, which say nothing of where the object is now.
@@ -36,10 +38,14 @@ _FLAGS = wordset("""
 _LAGGARDS = wordset("failed pending starting unavailable unhealthy unready")
 # A phase that is a bare verb, a blank or a whole sentence seldom means that all is well.
 _UNSETTLED = wordset("""
-    bootstrap build create creation delete deletion deploy dirty disabled draft initialization inqueue install
-    installation maintenance migration none prepare preparation provision reconcile recovery removed restart
-    restore rollout scale setup shutdown start sync undefined unspecified update upgrade
+    absent binding bootstrap build busy create creation deactivated deferred delete deletion deploy
+    destroyed dirty disabled draft exited failover initialization initiated inqueue install installation
+    maintenance migration none preparation prepare provision reconcile recovery removed restart restore
+    rollout scale setup shutdown staging start superseded sync triggered undefined unspecified update
+    upgrade
 """)
+_HARMLESS = wordset("change changes diff drift issues op violations")
+_FIRST_FLAGS = wordset("accepted configured created initialized running")
 _CHANGES = wordset("restart scale update upgrade")
 _BAD_FLAGS = wordset("degraded error failed failure stalled unhealthy")
 _ERRORS = wordset("err error errors failure failures")
@@ -80,7 +86,7 @@ def read_values(holder: Json, path: str, job: str) -> Iterator[Finding]:
         if found is not None:
             yield found
     yield from _unreached(holder, path)
-    for key in ("message", "reason"):
+    for key in ("message", "reason", "lastMessage", "stateMessage", "statusMessage", "statusText"):
         said = text(holder, key)
         if tone(said) is Tone.BAD or tone(said.partition(" ")[0]) is Tone.BUSY:
             yield finding(Weight.DOUBT, "NotReady", steady(f"{path}.{key}: {said}"))
@@ -115,11 +121,13 @@ def _state(place: str, words: tuple[str, ...], value: str, holder: Json, job: st
         said = Tone.BUSY
     message = f"{place} is {value}"
     match said:
+        case Tone.GOOD if tokens(value)[:2] in (("ready", "to"), ("ready", "for")) and _is_unsettled(value):
+            weight = Weight.DOUBT
         case Tone.GOOD:
             return finding(Weight.PROOF, value, steady(message), weak=words[-1] not in _VERDICT_NOUNS)
         case Tone.UNCLEAR if words == ("phase",) and " ".join(tokens(value)) in _CHANGES:
             weight = Weight.TROUBLE
-        case Tone.UNCLEAR if main and (len(tokens(value)) > 3 or not _UNSETTLED.isdisjoint(tokens(value))):
+        case Tone.UNCLEAR if main and (len(tokens(value)) > 3 or _is_unsettled(value)):
             weight = Weight.DOUBT
         case Tone.EARLY | Tone.UNCLEAR:
             return finding(Weight.SIGN, value, steady(message)) if main else None
@@ -136,6 +144,12 @@ def _state(place: str, words: tuple[str, ...], value: str, holder: Json, job: st
     return finding(weight, value, steady(message + explanation(holder)))
 
 
+def _is_unsettled(value: str) -> bool:
+    words = tokens(value)
+    lacking = words[:1] in (("no",), ("out",)) and _HARMLESS.isdisjoint(words)
+    return lacking or not _UNSETTLED.isdisjoint(words)
+
+
 def _flag(place: str, words: tuple[str, ...], value: bool | str, why: str) -> Finding | None:
     words = words[1:] if words[0] == "is" and len(words) > 1 else words
     shown = scalar(value)
@@ -149,8 +163,8 @@ def _flag(place: str, words: tuple[str, ...], value: bool | str, why: str) -> Fi
         return finding(Weight.DOUBT, "NotReady", steady(message + why)) if value is True else None
     whole = words == ("ready", "to", "use") or (len(words) == 1 and words[0] in _FLAGS)
     if not whole and words[-1] not in ("ready", "healthy"):
-        unborn = words == ("created",) and value is False
-        return finding(Weight.DOUBT, "NotCreated", steady(message + why)) if unborn else None
+        early = value is False and len(words) == 1 and words[0] in _FIRST_FLAGS
+        return finding(Weight.DOUBT, f"Not{name}", steady(message + why)) if early else None
     if tone(shown) is Tone.GOOD:
         reason = name if len(words) == 1 else "Ready"
         return finding(Weight.PROOF if whole else Weight.SIGN, reason, message, weak=is_milestone(name))

@@ -37,15 +37,16 @@ _BUSY = wordset("""
 """)
 _PAUSED = wordset("halted hibernated hibernating pause paused pausing stopped suspend suspended")
 _BAD = wordset("""
-    abnormal abort aborted bad blocked broken canceled cancelled cannot conflict conflicted conflicting
-    corrupt corrupted crash crashed critical dead degraded deleted denied died disconnected down drifted
-    duplicate err error errored errors evicted exceeded exception exhausted expired fail failed failing
-    fails failure failures false fatal fault faulted faulty forbidden illegal impaired inactive incompatible
-    incomplete inconclusive inconsistent insufficient interrupted invalid irreconcilable killed lost
-    malformed misconfiguration misconfigured mismatch missing noncompliant notfound notready offline orphan
-    orphaned problem red refused rejected revoked rollback rolledback stalled stuck terminal terminated
-    throttled timedout timeout unable unauthorized unprocessable unrecoverable unschedulable unsupported
-    violation warn warning yellow
+    abandoned abnormal abort aborted bad blocked broken canceled cancelled cannot conflict conflicted
+    conflicting corrupt corrupted crash crashed critical dead degraded deleted denied died disconnected down
+    drifted duplicate err error errored errors evicted exceeded exception exhausted expired fail failed
+    failing fails failure failures false fatal fault faulted faulty forbidden illegal impaired inaccessible
+    inactive incompatible incomplete inconclusive inconsistent incorrect insufficient interrupted invalid
+    irreconcilable killed lost malformed misconfiguration misconfigured mismatch missing noncompliant
+    notfound notready offline orphan orphaned pressure problem red refused rejected revoked rollback
+    rolledback stalled stuck terminal terminated throttled timedout timeout unable unauthenticated
+    unauthorized unprocessable unrecoverable unresponsive unschedulable unsupported violation warn warning
+    wrong yellow
 """)
 # Words in -ing name work under way, except these.
 _NOT_WORK = wordset("""
@@ -79,7 +80,8 @@ _LONGEST = 120
 
 @lru_cache(maxsize=2048)
 def _tokens(text: str) -> tuple[str, ...]:
-    spaced = " ".join(_TOKEN.findall(_DOMAIN.sub("", text))).lower().replace("limit reached", "exceeded")
+    spaced = " ".join(_TOKEN.findall(_DOMAIN.sub("", text))).lower()
+    spaced = spaced.replace("limit reached", "exceeded").replace("setting up", "preparing")
     joined = _PHRASES.sub(lambda phrase: phrase[0].replace(" ", ""), spaced)
     return tuple(_PARTICLE.sub(r"\1", joined).split())
 
