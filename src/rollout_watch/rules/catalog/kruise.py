@@ -49,6 +49,11 @@ def _held_back(spec: Json, pods: int, round_up: bool = True) -> tuple[int, str]:
     return min(number, pods), _PARTITION
 
 
+def _is_updating(spec: Json, verdict: Verdict) -> bool:
+    desired, updated = verdict.progress.get("desired", 0), verdict.progress.get("updated", 0)
+    return verdict.status is Status.IN_PROGRESS and updated < desired - _held_back(spec, desired)[0]
+
+
 def _replicas(spec: Json, status: Json, held: int, held_by: str) -> Verdict:
     # Releases differ in which counters they write. Each of these is a lower bound of the one before.
     counters = ("updatedReplicas", "updatedReadyReplicas", "updatedAvailableReplicas")
@@ -106,7 +111,7 @@ def _daemon_set(spec: Json, status: Json) -> Verdict:
     verdict = daemon_rollout(
         status, *_held_back(spec, count(status, "desiredNumberScheduled"), round_up=False)
     )
-    if verdict.reason == "Updating" and _setting(spec, "selector"):
+    if _setting(spec, "selector") and _is_updating(spec, verdict):
         return replace(verdict, hint="only the nodes that match the update strategy's selector are updated")
     return verdict
 
@@ -136,7 +141,7 @@ def _workload(kind: str, judge: Callable[[Json, Json], Verdict], description: st
         verdict = judge(spec, status)
         if verdict.status is Status.CURRENT:
             return verdict
-        if verdict.reason == "Updating" and _setting(spec, "paused") is True:
+        if _setting(spec, "paused") is True and _is_updating(spec, verdict):
             field = "`paused` in spec.updateStrategy"
             verdict = paused(f"paused with {verdict.message}", field, progress=verdict.progress)
         elif (find_condition(status, "Progressing") or {}).get("reason") == "ProgressDeadlineExceeded":
