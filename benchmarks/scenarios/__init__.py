@@ -1,6 +1,6 @@
 """Each scenario takes a Bench and returns a Section."""
 
-from benchmarks.scenarios import daemon, real, replayed
+from benchmarks.scenarios import daemon, page, real, replayed
 
 # In the order in which they run. `crowd` leaves pods behind, so it is the last on the real server.
 SCENARIOS = {
@@ -9,6 +9,7 @@ SCENARIOS = {
     "one": real.one,
     "manifests": real.manifests,
     "idle": daemon.idle,
+    "page": page.page,
     "crowd": real.crowd,
     "throughput": replayed.throughput,
     "scale": replayed.scale,

@@ -1,13 +1,25 @@
 """What the daemon costs to keep running."""
 
 import time
+from contextlib import contextmanager
 
 from benchmarks import tools
 from benchmarks.replay_log import Script
 from benchmarks.report import Section, megabytes, seconds
 from benchmarks.scenarios.replayed import churn_cpu, until_watching
+from tests.daemon.support import Client
+from tests.harness.processes import Port
 
 _CHURN = 1000
+
+
+@contextmanager
+def listening(bench, fleet):
+    """The URL of a daemon that has read the fleet and come to rest."""
+    with Port() as port, bench.start(tools.daemon(fleet, f"--listen=127.0.0.1:{port}")) as child:
+        Client(port).until_answers()
+        child.settle(quiet=0.5)
+        yield f"http://127.0.0.1:{port}"
 
 
 def idle(bench) -> Section:

@@ -34,6 +34,9 @@ def assert_only_v1_is_refused(client, status, reason, headers=None):
     for method, path in GUARDED:
         assert reason in answer(client.send(method, path, headers=headers)).refusal(status)
     assert [client.get(path, headers).status for path in OPEN] == [200] * 3
+    # The page is let through only where it can ask for a token.
+    for path in ("/", "/page/main.js"):
+        assert client.get(path, headers).status == (200 if status == 401 else status)
 
 
 @pytest.mark.parametrize("host", ["localhost", "LOCALHOST:80", "127.0.0.1:1", "[::1]:9464"])

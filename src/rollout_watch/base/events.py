@@ -28,6 +28,8 @@ class StatusEvent(Struct, frozen=True, kw_only=True, gc=False):
     progress: dict[str, int]
     causes: tuple[Cause, ...]
     hint: str | None
+    # Those of its pod template, where they are read: the daemon does.
+    images: tuple[str, ...] = ()
 
 
 class StreamEvent(Struct, frozen=True, kw_only=True):
@@ -92,7 +94,9 @@ class SummaryEvent(Struct, frozen=True, kw_only=True):
 Event: TypeAlias = StatusEvent | StreamEvent | RolloutEvent | SkippedEvent | SummaryEvent
 
 
-def status_event(seq: int, ref: ObjectRef, verdict: Verdict, previous: Status | None) -> StatusEvent:
+def status_event(
+    seq: int, ref: ObjectRef, verdict: Verdict, previous: Status | None, images: tuple[str, ...] = ()
+) -> StatusEvent:
     return StatusEvent(
         seq=seq,
         time=datetime.now(UTC),
@@ -106,4 +110,5 @@ def status_event(seq: int, ref: ObjectRef, verdict: Verdict, previous: Status | 
         progress=verdict.progress,
         causes=verdict.causes,
         hint=verdict.hint,
+        images=images,
     )

@@ -57,7 +57,9 @@ class Bus:
         if not latest.holders:
             del self._statuses[latest.identity]
 
-    def publish_status(self, latest: LatestStatus, ref: ObjectRef, verdict: Verdict) -> None:
+    def publish_status(
+        self, latest: LatestStatus, ref: ObjectRef, verdict: Verdict, images: tuple[str, ...] = ()
+    ) -> None:
         """Only if it is news, however many waits tell it."""
         said = latest.event
         if (
@@ -65,7 +67,7 @@ class Bus:
             or verdict != latest.verdict
             or (ref.uid, ref.generation) != (said.object.uid, said.object.generation)
         ):
-            event = status_event(self.next_seq(), ref, verdict, said.status if said else None)
+            event = status_event(self.next_seq(), ref, verdict, said.status if said else None, images)
             latest.event, latest.verdict = event, verdict
             self.publish(event)
 
@@ -73,10 +75,13 @@ class Bus:
         """The latest event of each object under watch, oldest first."""
         return sorted((each.event for each in self._statuses.values() if each.event), key=_SEQ)
 
+    def snapshot(self) -> list[Event]:
+        events: list[Event] = [*self.statuses(), *self.streams.values()]
+        return sorted(events, key=_SEQ)
+
     @contextmanager
     def mailbox(self, *, snapshot: bool = False) -> Iterator["Mailbox"]:
-        first: list[Event] = [*self.statuses(), *self.streams.values()] if snapshot else []
-        mailbox = Mailbox(sorted(first, key=_SEQ))
+        mailbox = Mailbox(self.snapshot() if snapshot else ())
         self.listeners.append(mailbox.put)
         try:
             yield mailbox

@@ -124,7 +124,7 @@ class Progress:
         member.last, verdict = assessment, assessment.verdict
         ref = self.store.reference(key, snapshot or record.deleted)
         if member.latest is not None:
-            self._cluster.bus.publish_status(member.latest, ref, verdict)
+            self._cluster.bus.publish_status(member.latest, ref, verdict, snapshot.images if snapshot else ())
         if last is None or last.verdict.status is not verdict.status or not _is_same_spec(before, snapshot):
             seen: Seen = (
                 "live" if self.attached else "with its type" if self.query.is_late else "at the start"

@@ -50,6 +50,7 @@ class Readers:
         is_sse = "text/event-stream" in request.headers.get("Accept", "").lower()
         response = self._response("text/event-stream" if is_sse else "application/x-ndjson")
         with self.seats.take(), self._bus.mailbox(snapshot=True) as mailbox:
+            response.headers["Rollout-Watch-Snapshot"] = str(sum(map(wanted, self._bus.snapshot())))
             self._mailboxes.add(mailbox)
             try:
                 with suppress(ConnectionError):

@@ -14,6 +14,7 @@ from rollout_watch.base.errors import InputError, OutOfBounds
 from rollout_watch.daemon.http import limits
 from rollout_watch.daemon.http.endpoint import Endpoint, names_loopback
 from rollout_watch.daemon.http.routes import Routes
+from rollout_watch.daemon.http.static import PAGE_FILES, page_file
 from rollout_watch.kube.addresses import is_loopback
 from rollout_watch.tracker import ServiceTracker, StandingObservation
 
@@ -31,6 +32,7 @@ async def listening(
         middlewares=[_errors_as_json, _guard(endpoint)], client_max_size=limits.LARGEST_BODY
     )
     app.add_routes(routes.table())
+    app.add_routes(web.get(path, page_file) for path in PAGE_FILES)
     # aiohttp would log a traceback for each request that is not HTTP.
     silent = logging.Logger("silent", logging.CRITICAL)
     runner = web.AppRunner(
@@ -70,7 +72,9 @@ async def _bind(runner: web.AppRunner, endpoint: Endpoint) -> None:
 def _guard(endpoint: Endpoint) -> Middleware:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path not in ("/healthz", "/readyz", "/metrics"):
+        # A browser has no token until the page has asked for it.
+        asks_for_token = endpoint.token is not None and request.path in PAGE_FILES
+        if not asks_for_token and request.path not in ("/healthz", "/readyz", "/metrics"):
             _check_access(request, endpoint)
         if isinstance(unrouted := request.match_info.http_exception, web.HTTPMethodNotAllowed):
             unrouted.text = f"this route takes {' or '.join(sorted(unrouted.allowed_methods))}"

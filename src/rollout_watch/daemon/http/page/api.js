@@ -1,0 +1,32 @@
+// Requests to the daemon. URLs are relative, so the page also works behind a proxy's path prefix.
+
+const STORED_AS = "rollout-watch-token";
+const PATIENCE = 10_000;
+
+/** Sends "unauthorized" when the daemon wants a token, or another one. */
+export const access = new EventTarget();
+
+export const token = {
+  get: () => sessionStorage.getItem(STORED_AS),
+  set: (value) => sessionStorage.setItem(STORED_AS, value),
+  forget: () => sessionStorage.removeItem(STORED_AS),
+};
+
+/** The daemon, or a proxy before it, answered with an error. */
+export class Refusal extends Error {}
+
+export async function get(path, { accept = "application/json", signal = AbortSignal.timeout(PATIENCE) } = {}) {
+  const headers = { Accept: accept };
+  const offered = token.get();
+  // A header's value is bytes, one to a character.
+  if (offered) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(offered))}`;
+  const response = await fetch(path, { headers, signal, cache: "no-store" });
+  if (response.ok) return response;
+  if (response.status === 401 && offered === token.get()) access.dispatchEvent(new Event("unauthorized"));
+  const body = await response.json().catch(() => null);
+  throw new Refusal(body?.error ?? `HTTP ${response.status}`);
+}
+
+export const getJson = async (path) => (await get(path)).json();
+
+export const explain = (error) => (error instanceof Refusal ? error.message : "the daemon does not answer");

@@ -1,0 +1,50 @@
+// What the page shows is in its URL, so that any view can be reloaded, bookmarked or sent to someone.
+
+import { h } from "./dom.js";
+
+const NAMES = ["namespace", "kind", "name", "status", "q", "phase", "hours", "view", "rollout"];
+const listeners = [];
+
+/** Each name of NAMES, with "" for those not given. */
+export const filters = {};
+
+export const onFilters = (listener) => listeners.push(listener);
+
+/** `replace` keeps the change out of the browser's history, as for each key typed. */
+export function setFilters(changes, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", urlOf({ ...filters, ...changes }));
+  read();
+}
+
+/** A link to the view of just these filters. A plain click changes them in place, and keeps the others. */
+export function link(tagAndClasses, changes, ...children) {
+  const element = h(tagAndClasses, { href: urlOf(changes) }, ...children);
+  element.addEventListener("click", (click) => {
+    if (click.ctrlKey || click.metaKey || click.shiftKey || click.altKey) return;
+    click.preventDefault();
+    setFilters(changes);
+  });
+  return element;
+}
+
+/** The filters that show one object and its rollouts. */
+export function only({ namespace, kind, name }) {
+  return { namespace: namespace ?? "", kind, name, status: "", q: "", phase: "", hours: "", rollout: "" };
+}
+
+export const queryOf = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
+
+function urlOf(values) {
+  const url = new URL(location.href);
+  url.search = queryOf(values);
+  return url.href;
+}
+
+function read() {
+  const query = new URLSearchParams(location.search);
+  for (const name of NAMES) filters[name] = query.get(name) ?? "";
+  for (const listener of listeners) listener();
+}
+
+addEventListener("popstate", read);
+read();

@@ -1,0 +1,43 @@
+// Words, numbers and times. Times are in the reader's own zone.
+
+/** Trouble first. */
+export const STATUSES = {
+  Failed: "Failed",
+  Unknown: "Unknown",
+  InProgress: "In progress",
+  Terminating: "Terminating",
+  Current: "Current",
+};
+
+const formatter = (parts) => {
+  const format = new Intl.DateTimeFormat(undefined, { hourCycle: "h23", ...parts });
+  return (time) => format.format(new Date(time));
+};
+const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit" };
+
+export const clock = formatter(CLOCK);
+export const day = formatter({ weekday: "short", day: "numeric", month: "short", year: "numeric" });
+export const fullTime = formatter({ dateStyle: "medium", timeStyle: "long" });
+const dayAndClock = formatter({ day: "numeric", month: "short", ...CLOCK });
+
+export const moment = (time) => (day(time) === day(Date.now()) ? clock(time) : dayAndClock(time));
+export const count = new Intl.NumberFormat().format;
+export const capitalized = (word) => word.charAt(0).toUpperCase() + word.slice(1);
+
+export function duration(seconds) {
+  const whole = Math.round(seconds);
+  if (seconds < 10) return `${Number(seconds.toFixed(1))}s`;
+  if (whole < 60) return `${whole}s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)}m ${whole % 60}s`;
+  return `${Math.floor(whole / 3600)}h ${Math.floor((whole % 3600) / 60)}m`;
+}
+
+/** An object's identity. Keys sort by namespace, and then by name. */
+export function keyOf({ apiVersion, kind, namespace, name }) {
+  return [namespace, name, kind, apiVersion.slice(0, apiVersion.indexOf("/") + 1)].join(" ");
+}
+
+export const whereabouts = ({ kind, namespace }) => (namespace ? `${kind} in ${namespace}` : kind);
+
+/** Without its registry and folders, and with a digest cut short. */
+export const shortImage = (image) => image.replace(/^.*\//, "").replace(/@\w+:(\w{12})\w+$/, "@$1");
