@@ -20,7 +20,9 @@ def waiting(reason, message=""):
 
 
 def test_a_pull_error_and_its_back_off_are_one_symptom():
-    expected = (Symptom("ImagePullBackOff", f"cannot pull {IMAGE}: not found", fatal=True),)
+    expected = (
+        Symptom("ImagePullBackOff", f"cannot pull {IMAGE}: not found", True, container="app", step="pull"),
+    )
     back_off = f'Back-off pulling image "{IMAGE}"'
     assert symptoms(waiting("ErrImagePull", NOT_FOUND)) == expected
     assert symptoms(waiting("ImagePullBackOff", f"{back_off}: ErrImagePull: {NOT_FOUND}")) == expected
@@ -79,7 +81,7 @@ def test_exit_code_zero_is_a_symptom_only_where_the_container_should_stay_up():
 def test_a_failed_attempt_of_a_job_is_not_fatal():
     (symptom,) = symptoms({"state": OOM}, spec={"restartPolicy": "Never"}, status={"phase": "Failed"})
     assert symptom == Symptom(
-        "ContainerFailed", "container app failed with exit code 137 (OOMKilled)", container="app"
+        "ContainerFailed", "container app failed with exit code 137 (OOMKilled)", container="app", step="run"
     )
 
 
@@ -112,3 +114,99 @@ def test_an_eviction_drops_the_figures_of_the_moment():
 
 def test_a_ready_pod_has_no_symptom():
     assert symptoms({"state": {"running": {}}, "lastState": OOM}, conditions="Ready=True") == ()
+
+
+@pytest.mark.parametrize(
+    ("reason", "error", "why"),
+    [
+        ("ErrImagePull", "pull QPS exceeded", "pull QPS exceeded"),
+        (
+            "RegistryUnavailable",
+            "the registry is unavailable",
+            "RegistryUnavailable: the registry is unavailable",
+        ),
+        ("SignatureValidationFailed", "denied by policy", "SignatureValidationFailed: denied by policy"),
+        (
+            "ErrImagePull",
+            f'failed to pull and unpack image "{IMAGE}": GET https://cdn.example.com/a?token=t0p: 503',
+            "GET ADDRESS: 503",
+        ),
+    ],
+)
+def test_no_pull_error_is_dropped(reason, error, why):
+    back_off = waiting("ImagePullBackOff", f'Back-off pulling image "{IMAGE}": {reason}: {error}')
+    assert symptoms(waiting(reason, error)) == symptoms(back_off)
+    assert symptoms(back_off)[0].message == f"cannot pull {IMAGE}: {why}"
+
+
+@pytest.mark.parametrize(
+    ("reason", "fatal"),
+    [
+        ("ImageInspectError", True),
+        ("PreCreateHookError", True),
+        ("PreStartHookError", True),
+        ("Novel", False),
+    ],
+)
+def test_any_waiting_reason_is_a_symptom(reason, fatal):
+    (symptom,) = symptoms(waiting(reason, "the details"))
+    assert (symptom.reason, symptom.fatal) == (reason, fatal)
+    assert symptom.message.endswith(": the details")
+
+
+def test_a_pull_error_names_the_image_that_failed():
+    spec = {"containers": [{"name": "app", "image": "web:v43"}]}
+    (new,) = symptoms(waiting("ErrImagePull", "docker.io/library/web:v43: not found"), spec=spec)
+    (old,) = symptoms(waiting("ErrImagePull", NOT_FOUND), spec=spec)
+    assert (new.message, old.message) == ("cannot pull web:v43: not found", f"cannot pull {IMAGE}: not found")
+
+
+def test_a_failed_hook_is_no_crash():
+    said = 'Exec lifecycle hook ([warm]) for Container "app" in Pod "web" failed - error: exited with 3'
+    (symptom,) = symptoms(
+        {**waiting("PostStartHookError", said), "lastState": {"terminated": {"exitCode": 0}}}
+    )
+    assert (symptom.reason, symptom.fatal) == ("PostStartHookError", True)
+    assert symptom.message == "container app is killed because its postStart hook fails: exited with 3"
+
+
+def test_a_reboot_is_no_crash():
+    lost = {"terminated": {"exitCode": 255, "reason": "Unknown"}}
+    for container in ({"state": lost}, {**waiting("CrashLoopBackOff"), "lastState": lost}):
+        assert [(each.reason, each.fatal) for each in symptoms(container)] == [("ContainerLost", False)]
+    assert symptoms({"state": {"running": {}}, "lastState": lost, "restartCount": 1}) == ()
+    assert symptoms({"state": {"terminated": {"exitCode": 255, "reason": "Error"}}})[0].fatal
+
+
+def retry_on(operator):
+    rule = {"action": "Restart", "exitCodes": {"operator": operator, "values": [42]}}
+    return {"restartPolicy": "Never", "restartPolicyRules": [rule]}
+
+
+@pytest.mark.parametrize(
+    ("of_pod", "own", "code", "expected"),
+    [
+        ("Always", {"restartPolicy": "Never"}, 1, ["ContainerFailed"]),
+        ("Always", {"restartPolicy": "OnFailure"}, 0, []),
+        ("Never", {"restartPolicy": "OnFailure"}, 1, ["CrashLoopBackOff"]),
+        ("Never", {"restartPolicy": "Always"}, 0, ["CrashLoopBackOff"]),
+        ("Never", retry_on("In"), 42, ["CrashLoopBackOff"]),
+        ("Never", retry_on("In"), 1, ["ContainerFailed"]),
+        ("Never", retry_on("NotIn"), 42, ["ContainerFailed"]),
+    ],
+)
+def test_a_containers_own_restart_policy_wins(of_pod, own, code, expected):
+    spec = {"restartPolicy": of_pod, "containers": [{"name": "app", **own}]}
+    found = symptoms({"state": {"terminated": {"exitCode": code}}}, spec=spec)
+    assert [symptom.reason for symptom in found] == expected
+
+
+def test_the_container_that_holds_a_finished_pod_open_is_named():
+    done = {"name": "task", "state": {"terminated": {"exitCode": 0}}}
+    proxy = {"name": "proxy", "ready": True, "state": {"running": {}}}
+    spec = {"restartPolicy": "Never"}
+    assert symptoms(status={"containerStatuses": [done, proxy]}, spec=spec) == (
+        Symptom("ContainerStillRunning", "container proxy is still running after task has ended"),
+    )
+    native = {**spec, "initContainers": [{"name": "proxy", "restartPolicy": "Always"}]}
+    assert symptoms(status={"containerStatuses": [done], "initContainerStatuses": [proxy]}, spec=native) == ()

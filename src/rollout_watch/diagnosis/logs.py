@@ -30,7 +30,12 @@ class Logs:
         return None not in self._tails.values()
 
     def of(self, pod: Pod, symptom: Symptom) -> str | None:
-        if symptom.container and symptom.message not in self._tails and len(self._tails) < _MOST_FETCHES:
+        if (
+            symptom.container
+            and symptom.step == "run"
+            and symptom.message not in self._tails
+            and len(self._tails) < _MOST_FETCHES
+        ):
             self._tails[symptom.message] = None
             self._informers.tasks.start_soon(self._fetch, pod.name, symptom.container, symptom)
         return self._tails.get(symptom.message) or None

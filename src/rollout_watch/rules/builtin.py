@@ -128,11 +128,12 @@ def _volume(obj: Json, context: Context) -> Verdict:
 
 def _disruption_budget(obj: Json, context: Context) -> Verdict:
     status = section(obj, "status")
-    if (verdict := unseen(obj, status)) is not None:
-        return verdict
     allowed = find_condition(status, "DisruptionAllowed")
+    # A sync that fails leaves observedGeneration as it was.
     if allowed and allowed.get("reason") == "SyncFailed":
         return waiting("SyncFailed", describe(allowed))
+    if (verdict := unseen(obj, status)) is not None:
+        return verdict
     healthy, needed = count(status, "currentHealthy"), count(status, "desiredHealthy")
     message = f"{healthy} pods healthy, {needed} needed"
     # A budget that allows no disruption is still met.

@@ -3,6 +3,7 @@
 from rollout_watch.base.model import Cause, Json, Verdict
 from rollout_watch.base.projection import keys, union
 from rollout_watch.rules.fields import entries, find_condition, section, text, truth
+from rollout_watch.rules.in_place import IN_PLACE_READS, pending_change
 from rollout_watch.rules.rule import Context, Rule
 from rollout_watch.rules.symptoms import POD_READS, pod_symptoms
 from rollout_watch.rules.verdicts import as_reason, current, failed, lagging, no_status, waiting
@@ -10,6 +11,7 @@ from rollout_watch.rules.verdicts import as_reason, current, failed, lagging, no
 _HINTS = {
     "CrashLoopBackOff": "read the crashed container's log with `kubectl logs --previous`",
     "ContainerFailed": "read the container's log with `kubectl logs`",
+    "ContainerStillRunning": "make it a native sidecar: an init container with restartPolicy Always",
     "ImagePullBackOff": "check the image's name and tag, and the pod's imagePullSecrets",
     "CreateContainerConfigError": "check the ConfigMaps, Secrets and security context that the pod names",
     "Unschedulable": "compare the pod's requests, selectors and tolerations with the nodes",
@@ -21,6 +23,9 @@ def _pod(obj: Json, context: Context) -> Verdict:
     status = section(obj, "status")
     phase = text(status, "phase")
     if phase == "Succeeded":
+        if _is_service(obj):
+            # Its containers have obeyed a deletion, or their node's shutdown.
+            return failed("Stopped", "its containers were stopped, and will not run again")
         return current("Succeeded", "ran to completion", final=True)
     symptoms = pod_symptoms(obj)
     causes = tuple(Cause(symptom.reason, symptom.message, 1) for symptom in symptoms)
@@ -38,7 +43,7 @@ def _pod(obj: Json, context: Context) -> Verdict:
     ready = sum(container.get("ready") is True for container in containers)
     message = f"{ready} of {len(containers)} containers ready" if containers else ""
     if truth(find_condition(status, "Ready")):
-        return current("Ready", message or "ready")
+        return pending_change(obj) or current("Ready", message or "ready")
     return waiting(
         reason or ("Pending" if phase == "Pending" else "NotReady"),
         message or "no container has started",
@@ -48,11 +53,17 @@ def _pod(obj: Json, context: Context) -> Verdict:
     )
 
 
+def _is_service(pod: Json) -> bool:
+    spec = section(pod, "spec")
+    containers = entries(spec, "containers") or [{}]
+    return any(each.get("restartPolicy", spec.get("restartPolicy")) == "Always" for each in containers)
+
+
 RULES = (
     Rule(
         "core/Pod",
         _pod,
-        union(POD_READS, keys("status.observedGeneration")),
+        union(union(POD_READS, IN_PLACE_READS), keys("status.observedGeneration")),
         "it is Ready, or has succeeded",
         checks_generation=False,
         outlives_deletion=True,

@@ -1,12 +1,15 @@
 """What is wrong with a pod, in words that stay the same while the kubelet retries."""
 
 import re
+from typing import Literal
 
 from msgspec import Struct
 
 from rollout_watch.base.model import Json, Projection
-from rollout_watch.base.projection import keys
+from rollout_watch.base.projection import keys, union
+from rollout_watch.rules.containers import CONTAINER_READS, STARTING_REASONS, Container, containers_of
 from rollout_watch.rules.fields import entries, find_condition, integer, section, steady, text, truth
+from rollout_watch.rules.images import NAMED_PULL_ERRORS, is_same_image, pull_problem, quoted_image
 
 
 class Symptom(Struct, frozen=True, gc=False):
@@ -22,47 +25,32 @@ class Symptom(Struct, frozen=True, gc=False):
     fatal: bool = False
     # False while a container that crashed is running again and not yet ready.
     active: bool = True
-    # The crashed container, and whether its logs are those of the previous run.
     container: str | None = None
+    # The step at which the container is stuck. Only one that got as far as "run" has a log.
+    step: Literal["pull", "create", "run"] | None = None
+    # Whether that log is the previous run's.
     previous: bool = False
 
 
-_ENDING = keys("exitCode", "reason", "message")
-_CONTAINER_STATUS: Projection = {
-    **keys("name", "image", "ready", "restartCount"),
-    "state": {"waiting": keys("reason", "message"), "running": keys("startedAt"), "terminated": _ENDING},
-    "lastState": {"terminated": _ENDING},
+_POD_STATUS: Projection = {
+    **keys("phase", "reason", "message"),
+    "conditions": [keys("type", "status", "reason", "message", "lastTransitionTime")],
 }
-POD_READS: Projection = {
-    "spec": {
-        **keys("restartPolicy", "readinessGates"),
-        "initContainers": [keys("name", "restartPolicy")],
-    },
-    "status": {
-        **keys("phase", "reason", "message"),
-        "conditions": [keys("type", "status", "reason", "message", "lastTransitionTime")],
-        "containerStatuses": [_CONTAINER_STATUS],
-        "initContainerStatuses": [_CONTAINER_STATUS],
-    },
-}
+POD_READS = union(CONTAINER_READS, {"spec": keys("readinessGates"), "status": _POD_STATUS})
 
-_PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "SignatureValidationFailed")
+_PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", *NAMED_PULL_ERRORS)
 _IMAGE_PROBLEMS = {
     "InvalidImageName": "not a valid image name",
     "ErrImageNeverPull": "not on the node, and imagePullPolicy is Never",
 }
-# The runtimes' own texts hold addresses, ports and request ids, which differ with every attempt.
-_PULL_PROBLEMS = (
-    ("no match for platform|no matching manifest", "no image for the node's platform"),
-    ("toomanyrequests|too many requests|rate limit", "the registry's rate limit was reached"),
-    ("unauthorized|denied|forbidden|authoriz|no basic auth", "access denied, or no such repository"),
-    ("not ?found|manifest unknown|name unknown", "not found"),
-    ("no such host|server misbehaving", "the registry's name does not resolve"),
-    ("x509|tls: |http response to https", "TLS to the registry failed"),
-    ("timeout|deadline exceeded|connection re|unreachable|no route", "the registry cannot be reached"),
-    ("no space left", "no space left on the node"),
+_CREATE_REASONS = (
+    "CreateContainerConfigError",
+    "CreateContainerError",
+    "ImageInspectError",
+    "PreCreateHookError",
+    "PreStartHookError",
 )
-_QUOTED_IMAGE = re.compile(r'image "([^"]+)"')
+_RESTART_REASONS = ("CrashLoopBackOff", "RunContainerError", "PostStartHookError")
 CONTAINER_OR_POD_ID = re.compile(r"\b[0-9a-f]{64}\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 _SIGTERM_EXIT = 143
 
@@ -82,74 +70,98 @@ def pod_symptoms(pod: Json) -> tuple[Symptom, ...]:
         why = _steady(text(scheduled, "message"), pod).partition(" preemption:")[0].rstrip(".,")
         reason = text(scheduled, "reason") or "Unschedulable"
         return (Symptom(reason, f"cannot be scheduled: {why or reason}"),)
-    found = [
-        symptom
-        for role, container in _containers(pod)
-        if (symptom := _container_symptom(pod, role, container)) is not None
-    ]
-    return tuple(dict.fromkeys(found)) or _closed_gates(pod)
+    containers = containers_of(pod)
+    found = [symptom for each in containers if (symptom := _container_symptom(pod, each)) is not None]
+    return (*found, *_outliving(containers)) or _closed_gates(pod)
 
 
-def _containers(pod: Json) -> list[tuple[str, Json]]:
-    status = section(pod, "status")
-    specs = entries(section(pod, "spec"), "initContainers")
-    sidecars = [spec.get("name") for spec in specs if spec.get("restartPolicy") == "Always"]
-    return [
-        ("sidecar" if container.get("name") in sidecars else "init container", container)
-        for container in entries(status, "initContainerStatuses")
-    ] + [("container", container) for container in entries(status, "containerStatuses")]
+def killed_by_hook(title: str, error: str = "") -> str:
+    return f"{title} is killed because its postStart hook fails" + (f": {error}" if error else "")
 
 
-def _container_symptom(pod: Json, role: str, container: Json) -> Symptom | None:
-    if container.get("ready") is True:
+def _container_symptom(pod: Json, container: Container) -> Symptom | None:
+    if container.status.get("ready") is True:
         return None
-    waiting = section(section(container, "state"), "waiting")
-    reason, message = text(waiting, "reason"), text(waiting, "message")
+    reason, message = text(container.waiting, "reason"), text(container.waiting, "message")
     if reason in _PULL_REASONS or reason in _IMAGE_PROBLEMS:
-        return _pull_symptom(text(container, "image"), reason, message)
-    if reason in ("CreateContainerConfigError", "CreateContainerError"):
-        line = f"{role} {text(container, 'name')} cannot be created: {_steady(message, pod) or reason}"
-        return Symptom(reason, line, fatal=True)
-    return _crash_symptom(pod, role, container, reason)
+        return _pull_symptom(container, reason, message)
+    if reason in _CREATE_REASONS:
+        line = f"{container.title} cannot be created: {_steady(message, pod) or reason}"
+        return Symptom(reason, line, fatal=True, container=container.name, step="create")
+    if reason and reason not in (*STARTING_REASONS, *_RESTART_REASONS):
+        return Symptom(reason, f"{container.title} is waiting: {_steady(message, pod) or reason}")
+    return _run_symptom(pod, container, reason)
 
 
-def _pull_symptom(image: str, reason: str, message: str) -> Symptom:
-    if not image and (quoted := _QUOTED_IMAGE.search(message)):
-        image = quoted[1]
-    said = re.sub(r'"[^"]*"', "", message).replace(image, "").lower()
-    why = _IMAGE_PROBLEMS.get(reason) or next(
-        (meaning for pattern, meaning in _PULL_PROBLEMS if re.search(pattern, said)), None
+def _pull_symptom(container: Container, reason: str, message: str) -> Symptom:
+    # After a change in place, the status names the image that ran before, and the error may be an old one.
+    wanted, reported, quoted = (
+        text(container.spec, "image"),
+        text(container.status, "image"),
+        quoted_image(message),
     )
-    line = f"cannot pull {image or 'its image'}"
-    family = reason if reason in _IMAGE_PROBLEMS else "ImagePullBackOff"
-    return Symptom(family, f"{line}: {why}" if why else line, fatal=True)
+    is_old = bool(quoted) and is_same_image(quoted, reported) and not is_same_image(quoted, wanted)
+    image = reported if is_old else wanted or reported or quoted
+    why = _IMAGE_PROBLEMS.get(reason) or pull_problem(image, reason, message)
+    line = f"cannot pull {image or 'its image'}" + (f": {why}" if why else "")
+    if reason in _IMAGE_PROBLEMS:
+        return Symptom(reason, line, fatal=True, container=container.name, step="create")
+    return Symptom("ImagePullBackOff", line, fatal=True, container=container.name, step="pull")
 
 
-def _crash_symptom(pod: Json, role: str, container: Json, waiting_reason: str) -> Symptom | None:
-    name, state = text(container, "name"), section(container, "state")
-    policy = "Always" if role == "sidecar" else text(section(pod, "spec"), "restartPolicy") or "Always"
+def _run_symptom(pod: Json, container: Container, waiting_reason: str) -> Symptom | None:
+    name, title, ending = container.name, container.title, container.ending
+    state, code = section(container.status, "state"), container.exit_code
     finished = section(pod, "status").get("phase") == "Failed"
-    just_ended = section(state, "terminated")
-    ending = just_ended or section(section(container, "lastState"), "terminated")
-    code = integer(ending.get("exitCode"))
-    backing_off = waiting_reason in ("CrashLoopBackOff", "RunContainerError")
+    just_ended = bool(section(state, "terminated"))
+    backing_off = waiting_reason in _RESTART_REASONS
+    restarts = not finished and (waiting_reason == "CrashLoopBackOff" or container.is_restarted)
+    if container.was_lost and waiting_reason in ("", "CrashLoopBackOff", *STARTING_REASONS):
+        line = f"{title} was stopped by a restart of its node or container runtime"
+        return None if container.is_running else Symptom("ContainerLost", line)
     if not backing_off:
-        may_finish = finished or policy != "Always" or role == "init container"
-        if not ending or (code == 0 and may_finish) or (finished and role == "sidecar"):
+        if not ending or (code == 0 and not restarts) or (finished and container.role == "sidecar"):
             return None
-        if not just_ended and _has_recovered(pod, container, code):
+        if not just_ended and _has_recovered(pod, container.status, code):
             return None
-    how = _ending(ending, pod)
-    if finished or policy == "Never":
-        return Symptom("ContainerFailed", f"{role} {name} failed{how}", container=name)
+    if waiting_reason == "PostStartHookError":
+        error = _steady(text(container.waiting, "message").rpartition(" failed - error: ")[2], pod)
+        reason, line = waiting_reason, killed_by_hook(title, error)
+    elif restarts:
+        how = _ending(ending, pod) or _start_error(container, pod)
+        reason, line = "CrashLoopBackOff", f"{title} keeps {'exiting' if code == 0 else 'crashing'}{how}"
+    else:
+        reason, line = (
+            "ContainerFailed",
+            f"{title} failed{_ending(ending, pod) or _start_error(container, pod)}",
+        )
     return Symptom(
-        "CrashLoopBackOff",
-        f"{role} {name} keeps {'exiting' if code == 0 else 'crashing'}{how}",
-        fatal=True,
-        active=backing_off or bool(just_ended),
+        reason,
+        line,
+        fatal=not finished and (restarts or (backing_off and container.restart_policy != "Never")),
+        active=backing_off or just_ended or not restarts,
         container=name,
-        previous=not just_ended,
+        step="run",
+        previous=restarts and not just_ended,
     )
+
+
+def _start_error(container: Container, pod: Json) -> str:
+    is_error = container.waiting.get("reason") == "RunContainerError"
+    return f": {error}" if is_error and (error := _steady(text(container.waiting, "message"), pod)) else ""
+
+
+def _outliving(containers: list[Container]) -> list[Symptom]:
+    """A pod ends with its last container, so a proxy that is no native sidecar holds a Job open."""
+    mains = [each for each in containers if each.role == "container"]
+    done = ", ".join(
+        each.name for each in mains if each.ending and not (each.is_running or each.is_restarted)
+    )
+    return [
+        Symptom("ContainerStillRunning", f"{each.title} is still running after {done} has ended")
+        for each in mains
+        if done and each.is_running
+    ]
 
 
 def _has_recovered(pod: Json, container: Json, code: int | None) -> bool:

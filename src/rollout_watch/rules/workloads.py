@@ -40,6 +40,10 @@ def rollout(
     elif total > desired:
         if updated > desired or held:
             reason, message = "ScalingDown", f"{total} pods left, {desired} wanted"
+        elif available < total:
+            # A controller that surges keeps its old pods, and keeps them available, until the new ones are.
+            progress["available"] = new = max(0, available - (total - updated))
+            reason, message = "Unavailable", f"{new} of {desired} new pods available"
         else:
             reason, message = (
                 "OldPodsRemain",

@@ -3,7 +3,8 @@ apps/Deployment:
   - {is: InProgress NotObserved, status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1}}
   - {is: InProgress NotObserved, status: {observedGeneration: 1}, conditions: Progressing=False/ProgressDeadlineExceeded}
   - {is: InProgress Updating, says: 1 of 3 pods updated, spec: {replicas: 3}, status: {observedGeneration: 2, replicas: 4, updatedReplicas: 1, availableReplicas: 3}}
-  - {is: InProgress OldPodsRemain, status: {observedGeneration: 2, replicas: 2, updatedReplicas: 1, availableReplicas: 1}}
+  - {is: InProgress OldPodsRemain, status: {observedGeneration: 2, replicas: 2, updatedReplicas: 1, availableReplicas: 2}}
+  - {is: InProgress Unavailable, says: 0 of 1 new pods available, status: {observedGeneration: 2, replicas: 2, updatedReplicas: 1, availableReplicas: 1}}
   - {is: InProgress ScalingDown, spec: {replicas: 0}, status: {observedGeneration: 2, replicas: 2, updatedReplicas: 2, availableReplicas: 2}}
   - {is: InProgress Unavailable, says: 0 of 1 pods available, status: {observedGeneration: 2, replicas: 1, updatedReplicas: 1}}
   - {is: InProgress Paused, spec: {paused: true}, status: {observedGeneration: 2, replicas: 1, availableReplicas: 1}}
@@ -62,6 +63,9 @@ core/Pod:
   - {is: InProgress NotObserved, status: {phase: Running, observedGeneration: 1}, conditions: Ready=True}
   - {is: InProgress Pending, status: {phase: Pending}}
   - {is: Current Succeeded +final, metadata: *deleted, status: {phase: Succeeded}}
+  - {is: Terminating, metadata: *deleted, spec: {restartPolicy: Always}, status: {phase: Succeeded}}
+  - {is: Failed Stopped, spec: {restartPolicy: Always}, status: {phase: Succeeded}}
+  - {is: Current Succeeded +final, spec: {restartPolicy: Always, containers: [{name: a, restartPolicy: Never}]}, status: {phase: Succeeded}}
   - {is: Failed Evicted +final, status: {phase: Failed, reason: Evicted}}
   - {is: Terminating, metadata: *deleted, status: {phase: Failed}}
   - {is: InProgress Unschedulable, status: {phase: Pending}, conditions: PodScheduled=False/Unschedulable}
@@ -91,6 +95,7 @@ core/PersistentVolume:
 policy/PodDisruptionBudget:
   - {is: InProgress NotObserved, status: {currentHealthy: 0, desiredHealthy: 0}}
   - {is: InProgress InsufficientPods, status: {observedGeneration: 2, currentHealthy: 1, desiredHealthy: 2}}
+  - {is: InProgress SyncFailed, status: {currentHealthy: 0}, conditions: DisruptionAllowed=False/SyncFailed}
   - {is: InProgress SyncFailed, status: {observedGeneration: 2}, conditions: DisruptionAllowed=False/SyncFailed}
   - {is: Current, status: {observedGeneration: 2, currentHealthy: 1, desiredHealthy: 1}, conditions: DisruptionAllowed=False/InsufficientPods}
 autoscaling/HorizontalPodAutoscaler:

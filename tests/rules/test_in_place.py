@@ -1,0 +1,88 @@
+"""A pod stays Ready while its kubelet changes its image or resources."""
+
+import pytest
+
+from rollout_watch import evaluate
+from tests.rules.support import build, cached, rule_for
+
+CREATED, STARTED, CHANGED, RESTARTED = (f"2030-01-01T10:0{minute}:00Z" for minute in range(4))
+CONTAINERS = {"fieldsV1": {"f:spec": {"f:containers": {'k:{"name":"app"}': {"f:image": {}}}}}}
+CREATION, SET_IMAGE = {"time": CREATED, **CONTAINERS}, {"time": CHANGED, **CONTAINERS}
+LABEL = {"time": CHANGED, "fieldsV1": {"f:metadata": {"f:labels": {}}}}
+
+
+def judge(spec, status, *, writes=(CREATION, SET_IMAGE), started=STARTED, conditions="", generation=2):
+    state = {"running": {"startedAt": started}}
+    pod = build(
+        "core/Pod",
+        generation=generation,
+        metadata={"creationTimestamp": CREATED, "managedFields": list(writes)},
+        spec={"containers": [{"name": "app", **spec}]},
+        status={"containerStatuses": [{"name": "app", "ready": True, "state": state, **status}]},
+        conditions=f"Ready=True {conditions}",
+    )
+    assert evaluate({**pod, **cached(pod, rule_for(pod).reads)}) == evaluate(pod)
+    return evaluate(pod)
+
+
+@pytest.mark.parametrize(
+    "history",
+    [{}, {"generation": None}, {"writes": ()}, {"writes": [SET_IMAGE]}, {"started": CHANGED}],
+    ids=["changed", "no-generation", "no-managed-fields", "same-writer", "same-second"],
+)
+def test_the_old_image_is_not_ready(history):
+    verdict = judge({"image": "web:2"}, {"image": "web:1"}, **history)
+    assert (verdict.status, verdict.message) == ("InProgress", "container app still runs web:1, not web:2")
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        {"generation": 1},
+        {"started": RESTARTED},
+        {"writes": [CREATION, LABEL]},
+        {"writes": [CREATION, {**SET_IMAGE, "subresource": "resize"}]},
+        {"writes": [SET_IMAGE], "generation": None},
+    ],
+    ids=["never-changed", "restarted", "labelled", "resized", "no-generation"],
+)
+def test_another_tag_of_the_same_image_is_ready(history):
+    assert judge({"image": "web:2"}, {"image": "web:stable"}, **history).status == "Current"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "status"),
+    [
+        ("nginx", {"image": "docker.io/library/nginx:latest"}),
+        ("web@sha256:ab", {"image": "sha256:cd", "imageID": "docker.io/library/web@sha256:ab"}),
+    ],
+)
+def test_the_runtimes_name_for_the_image_is_ready(wanted, status):
+    assert judge({"image": wanted}, status).status == "Current"
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted", "given", "reason"),
+    [
+        ("memory", "64Mi", "32Mi", "Resizing"),
+        ("cpu", "1", "500m", "Resizing"),
+        ("memory", "1Gi", "1073741824", "Ready"),
+        ("cpu", "1m", "10m", "Ready"),
+    ],
+)
+def test_resources_are_compared_by_amount(name, wanted, given, reason):
+    spec, status = ({"resources": {"limits": {name: amount}}} for amount in (wanted, given))
+    assert judge(spec, status).reason == reason
+
+
+@pytest.mark.parametrize(
+    ("condition", "reason", "failing"),
+    [
+        ("PodResizeInProgress=True", "Resizing", False),
+        ("PodResizePending=True/Deferred", "Resizing", False),
+        ("PodResizePending=True/Infeasible", "ResizeInfeasible", True),
+    ],
+)
+def test_the_kubelet_reports_a_resize(condition, reason, failing):
+    verdict = judge({}, {}, conditions=condition)
+    assert (verdict.status, verdict.reason, verdict.failing) == ("InProgress", reason, failing)
