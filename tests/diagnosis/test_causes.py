@@ -140,3 +140,10 @@ async def test_an_old_pod_that_will_not_go_names_its_finalizers(scene):
     assert cause.message == "stuck terminating, held by finalizers: example.com/keep"
     scene.api.patch(old, {"metadata": {"finalizers": None}})
     await wait.ends("ready")
+
+
+@virtual
+async def test_a_controller_that_complains_is_not_called_absent(scene):
+    obj = scene.apply(fleet)
+    scene.warn(obj, "ReconcileError", "no credentials")
+    assert reasons((await scene.outcome("timeout", obj, timeout=60)).blocking[0]) == ["ReconcileError"]

@@ -49,3 +49,30 @@ async def test_logs_are_off_by_default(scene):
     report = await scene.outcome("failed", scene.apply(deployment, image=CRASH), grace=0)
     assert report.blocking[0].causes[0].logs is None
     assert not scene.server.seen("log")
+
+
+GONE = "unable to retrieve container logs for containerd://0123"
+
+
+@virtual
+async def test_a_log_that_is_gone_is_replaced_by_that_of_the_other_run(scene):
+    scene.server.pod_log = lambda route: GONE if "previous" in route.query else "panic\n"
+    report = await scene.outcome("timeout", scene.apply(deployment, image=CRASH), logs=True, timeout=0)
+    assert report.blocking[0].causes[0].logs == "panic"
+
+
+@virtual
+async def test_a_log_that_cannot_be_had_is_asked_for_again(scene):
+    scene.server.pod_log = lambda _: GONE
+    wait = await scene.follow(scene.apply(deployment, image=CRASH), logs=True)
+    await wait.until(has_logs("(no logs: the kubelet no longer has them)"))
+    scene.server.pod_log = lambda _: "panic\n"
+    await wait.until(has_logs("panic"))
+
+
+@pytest.mark.parametrize(("denied", "most"), [({"log"}, 1), (set(), 16)], ids=["refused", "gone"])
+@virtual
+async def test_logs_are_not_asked_for_without_end(scene, denied, most):
+    scene.server.denied, scene.server.pod_log = denied, lambda _: GONE
+    await scene.outcome("timeout", scene.apply(deployment, image=CRASH), logs=True, timeout=3000)
+    assert 1 <= len(scene.server.seen("log")) <= most

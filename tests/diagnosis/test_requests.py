@@ -46,7 +46,9 @@ async def test_any_number_of_workloads_costs_the_same(scene, count):
     first, *others = [scene.apply(deployment, f"web-{n}", image=MISSING) for n in range(count)]
     report = await scene.outcome("timeout", first, also=others, timeout=30)
     assert [reasons(blocker) for blocker in report.blocking] == [["ImagePullBackOff"]] * count
-    assert max(asked(scene).values()) == 1
+    # Events take two streams here: the Warnings, and the pulls.
+    expected = {"pods": 1, "replicasets": 1, "events": 2}
+    assert asked(scene) == {(verb, name): n for verb in ("list", "watch") for name, n in expected.items()}
 
 
 @virtual

@@ -80,7 +80,13 @@ class Scene:
         """Write the status of a MANUAL pod: a state for each container, init containers first."""
         pod = self.api.get(pod)
         reports = [
-            {"name": spec["name"], "image": spec["image"], "imageID": "", "restartCount": restarts}
+            {
+                "name": spec["name"],
+                "image": spec["image"],
+                "imageID": "",
+                "containerID": "",
+                "restartCount": restarts,
+            }
             | {"state": state, "lastState": last or {}, "started": "running" in state}
             | {"ready": ready and "running" in state}
             for spec, state in zip(pods.specs(pod), states, strict=True)

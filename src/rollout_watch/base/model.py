@@ -57,6 +57,8 @@ class Cause(Struct, frozen=True, omit_defaults=True, gc=False):
     count: int
     examples: tuple[str, ...] = ()
     logs: str | None = None
+    # The nodes of those pods.
+    nodes: tuple[str, ...] = ()
 
 
 class Verdict(Struct, frozen=True, gc=False):

@@ -8,15 +8,14 @@ from msgspec import Struct
 
 from rollout_watch.base.model import Cause
 from rollout_watch.diagnosis import warnings
-from rollout_watch.diagnosis.facts import Pod, WarningEvent
-from rollout_watch.diagnosis.index import OwnerIndex, claim_subject
+from rollout_watch.diagnosis.facts import ObjectEvent, Pod
+from rollout_watch.diagnosis.index import OwnerIndex
 from rollout_watch.diagnosis.logs import Logs
 from rollout_watch.rules import Symptom
 
 _EXAMPLES = 3
+_MOST_NODES = 10
 _MOST_CAUSES = 8
-# A pod that is still there this long after its own grace period is stuck.
-_TERMINATION_PATIENCE = 10.0
 
 
 class Fault(Struct, frozen=True, order=True):
@@ -38,19 +37,20 @@ class Findings(Struct, frozen=True):
     faults: tuple[Fault, ...] = ()
     # Seconds until time alone changes the causes.
     expires_in: float = math.inf
+    # The object is a pod, and these causes and faults refine those of its rule.
+    of_own_pod: bool = False
 
 
 NO_FINDINGS = Findings()
 
 
 class CauseBuilder:
-    def __init__(self, index: OwnerIndex, namespace: str | None) -> None:
+    def __init__(self, index: OwnerIndex) -> None:
         self._index = index
-        self._namespace = namespace
         self._now = time.time()
         self._symptomatic: dict[tuple[str, str], tuple[Pod, Symptom]] = {}
-        # The names of the pods, by reason and message.
-        self._groups: dict[tuple[str, str], set[str]] = {}
+        # By reason and message: the pods' names, and their nodes.
+        self._groups: dict[tuple[str, str], dict[str, str]] = {}
         self._oldest: dict[bool, Fault] = {}
         self._expires_in = math.inf
         # The subjects that were consulted: a change to any of them outdates the findings.
@@ -58,50 +58,36 @@ class CauseBuilder:
         # For when there is no cause.
         self.hint: str | None = None
 
+    @property
+    def has_causes(self) -> bool:
+        return bool(self._groups)
+
     def is_recent(self, moment: float, life: float = warnings.EVENT_LIFE) -> bool:
         left = moment + life - self._now
         if left > 0:
             self._expires_in = min(self._expires_in, left)
         return left > 0
 
-    def events_about(self, subject: Hashable, *, not_before: float = 0.0) -> list[WarningEvent]:
+    def recent_events(self, subject: Hashable, *, not_before: float = 0.0) -> list[ObjectEvent]:
         self.follows.add(subject)
-        events = [event for event in self._index.events.of(subject) if event.time >= not_before]
-        return warnings.one_of_each_topic(event for event in events if self.is_recent(event.time))
+        events = self._index.events.of(subject)
+        return [event for event in events if event.time >= not_before and self.is_recent(event.time)]
+
+    def events_about(self, subject: Hashable, *, not_before: float = 0.0) -> list[ObjectEvent]:
+        return warnings.one_of_each_topic(self.recent_events(subject, not_before=not_before))
 
     def add(self, reason: str, message: str, pod: Pod | None = None) -> None:
-        names = self._groups.setdefault((reason, message), set())
+        pods = self._groups.setdefault((reason, message), {})
         if pod is not None:
-            names.add(pod.name)
+            pods[pod.name] = pod.node
 
-    def add_symptoms(self, pod: Pod, *, decisive: bool) -> None:
-        """Only `decisive` ones can fail the workload."""
-        for symptom in pod.symptoms:
-            self.add(symptom.reason, symptom.message, pod)
-            self._symptomatic.setdefault((symptom.reason, symptom.message), (pod, symptom))
-            if decisive and symptom.fatal:
-                fault = Fault(
-                    pod.sick_since[symptom.reason, symptom.container], symptom.reason, symptom.active
-                )
-                self._oldest[fault.active] = min(fault, self._oldest.get(fault.active, fault))
-
-    def add_events_of(self, pod: Pod, *, one_of_many: bool) -> None:
-        if pod.ended is not None:
-            return
-        name = pod.name if one_of_many else ""
-        for event in self.events_about(pod.uid):
-            if warnings.applies_to_pod(event, pod):
-                self.add(event.reason, warnings.steady(event.message, name), pod)
-        for claim in pod.claims:
-            for event in self.events_about(claim_subject(self._namespace, claim)):
-                self.add(event.reason, warnings.steady(f"claim {claim}: {event.message}", name), pod)
-
-    def add_if_stuck_terminating(self, pod: Pod) -> None:
-        if pod.deleted is not None and not self.is_recent(pod.deleted, _TERMINATION_PATIENCE):
-            why = "; check that its node is up"
-            if pod.finalizers:
-                why = f", held by finalizers: {', '.join(pod.finalizers)}"
-            self.add("Terminating", f"stuck terminating{why}", pod)
+    def add_symptom(self, pod: Pod, symptom: Symptom, *, decisive: bool = False) -> None:
+        """Only a `decisive` one can fail the object."""
+        self.add(symptom.reason, symptom.message, pod)
+        self._symptomatic.setdefault((symptom.reason, symptom.message), (pod, symptom))
+        if decisive and symptom.fatal:
+            fault = Fault(pod.sick_since[symptom.clock], symptom.reason, symptom.active)
+            self._oldest[fault.active] = min(fault, self._oldest.get(fault.active, fault))
 
     def findings(self, logs: Logs | None) -> Findings:
         """What the pods' statuses say comes first, and then what affects the most."""
@@ -115,9 +101,10 @@ class CauseBuilder:
                 count=len(groups[key]) or 1,
                 examples=tuple(sorted(groups[key])[:_EXAMPLES]),
                 logs=logs.of(*self._symptomatic[key]) if logs and key in self._symptomatic else None,
+                nodes=tuple(sorted(set(groups[key].values()) - {""})[:_MOST_NODES]),
             )
             for key in order[:_MOST_CAUSES]
         )
         hint = None if causes else self.hint
         faults = tuple(self._oldest[active] for active in (True, False) if active in self._oldest)
-        return Findings(causes, hint, faults, self._expires_in)
+        return Findings(causes, hint, faults, min(self._expires_in, logs.retry_in() if logs else math.inf))

@@ -3,17 +3,20 @@
 from collections.abc import Callable, Hashable, Mapping
 
 import anyio
+from msgspec.structs import replace
 
-from rollout_watch.base.model import Awaited, Verdict
+from rollout_watch.base.model import Awaited, Status, Verdict
 from rollout_watch.base.scheduler import Scheduler
 from rollout_watch.diagnosis import warnings
 from rollout_watch.diagnosis.causes import CauseBuilder, Findings
 from rollout_watch.diagnosis.facts import Pod, read_pod
-from rollout_watch.diagnosis.index import OwnerIndex, claim_subject
+from rollout_watch.diagnosis.index import OwnerIndex, claim_subject, continued
 from rollout_watch.diagnosis.logs import Logs
 from rollout_watch.diagnosis.newest import Revision, newest_revision
-from rollout_watch.diagnosis.watches import OwnedWatch, OwnedWatches
+from rollout_watch.diagnosis.pods import PodCauses
+from rollout_watch.diagnosis.watches import Needs, OwnedWatch, OwnedWatches
 from rollout_watch.kube.resources import Resource, is_built_in
+from rollout_watch.rules import Symptom
 from rollout_watch.rules.fields import section
 from rollout_watch.watch.factory import InformerFactory
 from rollout_watch.watch.snapshot import Snapshot
@@ -39,7 +42,9 @@ class Diagnoser:
         "_kind",
         "_logs",
         "_namespace",
+        "_needs",
         "_news",
+        "_own_pod",
         "_pod_watch",
         "_watches",
     )
@@ -60,6 +65,8 @@ class Diagnoser:
         self._following: tuple[Hashable, ...] = ()
         self._logs = self._new_logs() if logs else None
         self._news = news
+        self._needs = Needs(diagnosis.watches, news)
+        self._own_pod: Pod | None = None
         index, join = diagnosis.index, diagnosis.watches.join
         # Events about cluster-scoped objects are filed under "default".
         self._watches = [join(index.event_topic, namespace or "default", news)]
@@ -72,9 +79,12 @@ class Diagnoser:
 
     @property
     def is_complete(self) -> bool:
-        return all(watch.is_complete for watch in self._watches) and (
-            self._logs is None or self._logs.is_complete
-        )
+        parts: list[OwnedWatch | Needs | Logs] = [
+            *self._watches,
+            self._needs,
+            *([self._logs] if self._logs else []),
+        ]
+        return all(part.is_complete for part in parts)
 
     def knows_pods(self, as_of: float) -> bool:
         """Nothing may be failed on a stale view. If that has to be checked, `news` follows."""
@@ -85,46 +95,67 @@ class Diagnoser:
 
     def close(self) -> None:
         self._diagnosis.index.follow(self._news, self._following, ())
+        self._needs.end_round()
         for watch in self._watches:
             watch.leave(self._news)
 
-    def examine(self, subject: Snapshot, verdict: Verdict, *, changed_at: float) -> Findings:
+    def examine(self, subject: Snapshot, verdict: Verdict, *, changed_at: float, hurried: bool) -> Findings:
         """`changed_at` is the wall-clock time before which Events are about an earlier spec."""
         index = self._diagnosis.index
-        builder = CauseBuilder(index, self._namespace)
+        builder = CauseBuilder(index)
+        pods = PodCauses(builder, index, self._needs, self._namespace, hurried=hurried)
         builder.follows.add(subject.uid)
+        of_own_pod = False
         if self._kind == "Pod":
             pod = read_pod(subject)
-            builder.add_events_of(pod, one_of_many=False)
-            # Its rule gives the same causes, but not their logs.
-            if self._logs is not None:
-                builder.add_symptoms(pod, decisive=False)
+            # A rule of the user's, or a kubelet that is behind, may give the verdict other causes.
+            of_own_pod = bool(pod.symptoms) and [c.message for c in verdict.causes] == [
+                s.message for s in pod.symptoms
+            ]
+            self._own_pod = continued(pod, self._own_pod)
+            pods.add(self._own_pod, decisive=of_own_pod, one_of_many=False)
         else:
             if verdict.awaits is not Awaited.GENERATION:
-                self._add_pods(subject, verdict, builder)
+                self._add_pods(subject, verdict, builder, pods)
+            if self._kind == "Job" and verdict.final and verdict.status is Status.FAILED:
+                self._add_last_pods(subject, builder, pods)
             self._add_own_events(subject, verdict, builder, changed_at)
         index.follow(self._news, self._following, builder.follows)
         self._following = tuple(builder.follows)
-        return builder.findings(self._logs)
+        self._needs.end_round()
+        return _of_own_pod(builder.findings(self._logs)) if of_own_pod else builder.findings(self._logs)
 
-    def _add_pods(self, subject: Snapshot, verdict: Verdict, builder: CauseBuilder) -> None:
+    def _add_pods(self, subject: Snapshot, verdict: Verdict, builder: CauseBuilder, pods: PodCauses) -> None:
         newest = newest_revision(subject, self._kind, self._diagnosis.index)
         # Whoever has paused a rollout has kept the decision about it.
         paused = verdict.awaits is Awaited.RESUMPTION or section(subject.body, "spec").get("paused") is True
         for pod in newest.pods:
             if not pod.ready and (pod.ended is None or self._kind == "Job" or builder.is_recent(pod.ended)):
-                builder.add_symptoms(pod, decisive=newest.certain and not paused)
-                builder.add_events_of(pod, one_of_many=True)
+                pods.add(pod, decisive=newest.certain and not paused)
         if (replica_set := newest.replica_set) is not None:
             builder.follows.add(replica_set.uid)
             # A Deployment repeats this in its own conditions.
             if replica_set.refusal and self._kind is None:
                 builder.add(replica_set.refusal[0], warnings.steady(replica_set.refusal[1]))
         if not paused:
-            self._add_obstacles(subject, verdict, newest, builder)
+            self._add_obstacles(subject, verdict, newest, builder, pods)
+
+    def _add_last_pods(self, job: Snapshot, builder: CauseBuilder, causes: PodCauses) -> None:
+        """Those that a failed Job stops, as they were just before."""
+        index = self._diagnosis.index
+        pods = [*index.pods.of(job.uid), *index.departed.get(job.uid, ())]
+        for pod in pods:
+            crashes = tuple(each.past_crash for each in pod.containers if each.past_crash)
+            causes.add(replace(pod, symptoms=pod.symptoms or crashes), decisive=False)
+        for pod in () if builder.has_causes else pods:
+            for each in (each for each in pod.containers if each.running):
+                message = f"{each.title} was still running when its Job failed"
+                builder.add_symptom(
+                    pod, Symptom("ContainerStillRunning", message, container=each.name, step="run")
+                )
 
     def _add_obstacles(
-        self, subject: Snapshot, verdict: Verdict, newest: Revision, builder: CauseBuilder
+        self, subject: Snapshot, verdict: Verdict, newest: Revision, builder: CauseBuilder, causes: PodCauses
     ) -> None:
         """Pods that are not to blame, but that the controller may be waiting for."""
         index = self._diagnosis.index
@@ -142,7 +173,9 @@ class Diagnoser:
                 pods += index.pods.of(replica_set.uid)
         if len(newest.pods) < verdict.progress.get("desired", 0):
             for pod in pods:
-                builder.add_if_stuck_terminating(pod)
+                causes.add_if_stuck_terminating(pod)
+                if pod.uid not in current and (pod.deleted is not None or not pod.ready):
+                    causes.add_node(pod)
 
     def _add_own_events(
         self, subject: Snapshot, verdict: Verdict, builder: CauseBuilder, changed_at: float
@@ -163,3 +196,9 @@ class Diagnoser:
     def _on_logs(self) -> None:
         self._news()
         self._diagnosis.watches.completed.notify()
+
+
+def _of_own_pod(findings: Findings) -> Findings:
+    causes = tuple(replace(cause, examples=()) for cause in findings.causes)
+    faults = tuple(replace(fault, of_pods=False) for fault in findings.faults)
+    return replace(findings, causes=causes, faults=faults, of_own_pod=True)

@@ -1,21 +1,25 @@
 """The little that a diagnosis needs to know of a pod, a ReplicaSet or an Event."""
 
+import math
+
 from msgspec import Struct, field
 
 from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json, Projection
 from rollout_watch.base.projection import keys, union
 from rollout_watch.rules import POD_READS, Symptom, pod_symptoms
+from rollout_watch.rules.containers import STARTING_REASONS, Container, containers_of
 from rollout_watch.rules.fields import entries, find_condition, integer, section, text, truth
+from rollout_watch.rules.symptoms import past_crash
 from rollout_watch.watch.snapshot import Snapshot
 
 REVISION_ANNOTATION = "deployment.kubernetes.io/revision"
 _HASH_LABELS = ("controller-revision-hash", "rollouts-pod-template-hash", "pod-template-hash")
 
-_OWNERS: Projection = {"metadata": {"ownerReferences": [keys("uid", "controller")]}}
+_OWNERS: Projection = {"metadata": {"ownerReferences": [keys("kind", "name", "uid", "controller")]}}
 CLAIM_READS: Projection = {"spec": {"volumes": [keys("persistentVolumeClaim.claimName")]}}
-_IMAGES: Projection = {"spec": {"containers": [keys("image")]}}
-POD_FACT_READS = union(union(POD_READS, _OWNERS), union(CLAIM_READS, _IMAGES))
+_NODE_NAME = keys("spec.nodeName")
+POD_FACT_READS = union(union(POD_READS, _OWNERS), union(CLAIM_READS, _NODE_NAME))
 REPLICA_SET_READS = union(
     _OWNERS,
     {
@@ -26,8 +30,22 @@ REPLICA_SET_READS = union(
 )
 EVENT_READS: Projection = {
     **keys("type", "reason", "message", "lastTimestamp", "eventTime", "series.lastObservedTime"),
-    "involvedObject": keys("kind", "name", "uid"),
+    "involvedObject": keys("kind", "name", "uid", "fieldPath"),
 }
+NODE_READS: Projection = {"status": {"conditions": [keys("type", "status")]}}
+
+
+class ContainerState(Struct, frozen=True, gc=False):
+    name: str
+    # Such as "init container setup".
+    title: str
+    running: bool
+    # Of its last run that has ended.
+    last_started: float
+    exit_code: int | None
+    out_of_memory: bool
+    # That run's crash, while it runs again.
+    past_crash: Symptom | None
 
 
 class Pod(Struct, frozen=True):
@@ -38,11 +56,14 @@ class Pod(Struct, frozen=True):
     hash: str
     template_generation: str
     images: tuple[str, ...]
+    node: str
+    containers: tuple[ContainerState, ...]
     symptoms: tuple[Symptom, ...]
     ready: bool
+    unready_since: float
     containers_ready: bool
-    # Whether any of its containers has ever run.
-    started: bool
+    # Until when its volumes and network are known to have been in place.
+    set_up_until: float
     # When it ran to its end, if it has.
     ended: float | None
     # The claims of a pod that is not scheduled yet.
@@ -50,7 +71,7 @@ class Pod(Struct, frozen=True):
     # When it should be gone, if it is being deleted, and what keeps it.
     deleted: float | None
     finalizers: tuple[str, ...]
-    # By reason and container: since when, on the event loop's clock, each fatal symptom has lasted.
+    # By `Symptom.clock`: since when, on the event loop's clock, each fatal symptom has lasted.
     sick_since: dict[tuple[str, str | None], float] = field(default_factory=dict)
 
 
@@ -64,25 +85,30 @@ class ReplicaSet(Struct, frozen=True):
     refusal: tuple[str, str] | None
 
 
-class WarningEvent(Struct, frozen=True):
+class ObjectEvent(Struct, frozen=True):
     name: str
     reason: str
     message: str
     first_time: float
     time: float
+    # The one that it is about, if it says.
+    container: str
+
+
+def controller_of(snapshot: Snapshot) -> Json:
+    """The reference to its controller, or failing that, to its first owner; empty if it has none."""
+    owners = entries(snapshot.body["metadata"], "ownerReferences")
+    return next((owner for owner in owners if owner.get("controller")), owners[0] if owners else {})
 
 
 def owner_of(snapshot: Snapshot) -> str | None:
-    """The uid of its controller, or failing that, of its first owner."""
-    owners = entries(snapshot.body["metadata"], "ownerReferences")
-    controllers = [owner for owner in owners if owner.get("controller")] or owners
-    return text(controllers[0], "uid") if controllers else None
+    return text(controller_of(snapshot), "uid") or None
 
 
 def read_pod(snapshot: Snapshot) -> Pod:
     metadata, spec, status = (section(snapshot.body, part) for part in ("metadata", "spec", "status"))
     deletion = text(metadata, "deletionTimestamp")
-    containers = entries(status, "initContainerStatuses") + entries(status, "containerStatuses")
+    containers = containers_of(snapshot.body)
     ready = find_condition(status, "Ready")
     ended = None
     if status.get("phase") in ("Failed", "Succeeded"):
@@ -90,7 +116,8 @@ def read_pod(snapshot: Snapshot) -> Pod:
             parse_time(text(condition, "lastTransitionTime")) for condition in entries(status, "conditions")
         )
         ended = max(changes, default=snapshot.created)
-    scheduled = bool(containers) or truth(find_condition(status, "PodScheduled"))
+    placement = find_condition(status, "PodScheduled")
+    scheduled = bool(containers) or truth(placement)
     volumes = [] if scheduled else entries(spec, "volumes")
     claims = (text(section(volume, "persistentVolumeClaim"), "claimName") for volume in volumes)
     return Pod(
@@ -100,10 +127,13 @@ def read_pod(snapshot: Snapshot) -> Pod:
         hash=_hash(snapshot),
         template_generation=text(snapshot.labels or {}, "pod-template-generation"),
         images=tuple(text(container, "image") for container in entries(spec, "containers")),
+        node=text(spec, "nodeName"),
+        containers=tuple(_read_container(snapshot.body, container) for container in containers),
         symptoms=pod_symptoms(snapshot.body),
         ready=bool(truth(ready)),
+        unready_since=parse_time(text(ready or placement or {}, "lastTransitionTime")) or snapshot.created,
         containers_ready=bool(truth(find_condition(status, "ContainersReady"))),
-        started=any(_is_past_setup(container) for container in containers),
+        set_up_until=max(map(_set_up_until, containers), default=0.0),
         ended=ended,
         claims=tuple(filter(None, claims)),
         deleted=parse_time(deletion) if deletion else None,
@@ -123,7 +153,7 @@ def read_replica_set(snapshot: Snapshot) -> ReplicaSet:
     )
 
 
-def read_event(snapshot: Snapshot) -> WarningEvent:
+def read_event(snapshot: Snapshot) -> ObjectEvent:
     event = snapshot.body
     times = (
         text(section(event, "series"), "lastObservedTime"),
@@ -132,7 +162,12 @@ def read_event(snapshot: Snapshot) -> WarningEvent:
     )
     first, reason = snapshot.created, text(event, "reason") or "Warning"
     last = max(map(parse_time, times)) or first
-    return WarningEvent(snapshot.key[1], reason, text(event, "message"), first, last)
+    container = text(section(event, "involvedObject"), "fieldPath").partition("{")[2].rstrip("}")
+    return ObjectEvent(snapshot.key[1], reason, text(event, "message"), first, last, container)
+
+
+def node_is_ready(snapshot: Snapshot) -> bool:
+    return bool(truth(find_condition(section(snapshot.body, "status"), "Ready")))
 
 
 def annotation(snapshot: Snapshot, name: str) -> str:
@@ -144,6 +179,22 @@ def _hash(snapshot: Snapshot) -> str:
     return next((labels[name] for name in _HASH_LABELS if name in labels), "")
 
 
-def _is_past_setup(container: Json) -> bool:
-    waiting = section(section(container, "state"), "waiting")
-    return text(waiting, "reason") not in ("ContainerCreating", "PodInitializing")
+def _read_container(pod: Json, container: Container) -> ContainerState:
+    return ContainerState(
+        name=container.name,
+        title=container.title,
+        running=container.is_running,
+        last_started=parse_time(text(container.ending, "startedAt")),
+        exit_code=container.exit_code,
+        out_of_memory=container.ending.get("reason") == "OOMKilled",
+        past_crash=past_crash(pod, container),
+    )
+
+
+def _set_up_until(container: Container) -> float:
+    """A pod is set up again after its node's reboot, so a run in the past proves nothing of the present."""
+    reason = text(container.waiting, "reason")
+    if container.is_running or reason not in ("", "CrashLoopBackOff", *STARTING_REASONS):
+        return math.inf
+    # A container that could not be started has no such time.
+    return parse_time(text(container.ending, "startedAt")) or (math.inf if container.ending else 0.0)

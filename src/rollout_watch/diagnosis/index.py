@@ -1,6 +1,7 @@
-"""Pods, ReplicaSets and Warning Events, indexed by whom they concern."""
+"""Pods, ReplicaSets, Events and nodes, indexed by whom they concern."""
 
 from collections.abc import Collection, Hashable
+from functools import partial
 from typing import Generic, TypeVar
 
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from rollout_watch.base.clock import now
 from rollout_watch.base.model import Kind
 from rollout_watch.diagnosis import facts
-from rollout_watch.diagnosis.facts import Pod, ReplicaSet, WarningEvent
+from rollout_watch.diagnosis.facts import ObjectEvent, Pod, ReplicaSet
 from rollout_watch.diagnosis.watches import Listener, Topic
 from rollout_watch.rules import Symptom
 from rollout_watch.rules.fields import section, text
@@ -20,6 +21,10 @@ _LOSS = (
     "the diagnosis is incomplete: it needs list and watch on pods, replicasets and events "
     "(--no-diagnose does without)"
 )
+
+# Streams that few diagnoses need close soon after the last one.
+_BRIEFLY = 30.0
+_MOST_DEPARTED = 16
 
 _T = TypeVar("_T")
 
@@ -58,15 +63,33 @@ class OwnerIndex:
     def __init__(self) -> None:
         self.pods = Index[Pod]()
         self.replica_sets = Index[ReplicaSet]()
-        self.events = Index[WarningEvent]()
+        self.events = Index[ObjectEvent]()
+        self.pulls = Index[ObjectEvent]()
+        self.kills = Index[ObjectEvent]()
+        # Whether each is Ready.
+        self.nodes = Index[bool]()
+        # By a followed Job's uid: the pods that were removed since it last made one.
+        self.departed: dict[Hashable, list[Pod]] = {}
         self._followers: dict[Hashable, list[Listener]] = {}
         self.pod_topic = Topic(Kind("", "v1", "Pod"), Detail(facts.POD_FACT_READS), self._on_pod, _LOSS)
         self.replica_set_topic = Topic(
             Kind("apps", "v1", "ReplicaSet"), Detail(facts.REPLICA_SET_READS), self._on_replica_set, _LOSS
         )
-        self.event_topic = Topic(
-            Kind("", "v1", "Event"), Detail(facts.EVENT_READS), self._on_event, _LOSS, "type=Warning"
+        event, detail = Kind("", "v1", "Event"), Detail(facts.EVENT_READS)
+        self.event_topic = Topic(event, detail, partial(self._on_event, self.events), _LOSS, "type=Warning")
+        # Two Normal Events, of which a cluster has far too many to read them all.
+        self.pull_topic, self.kill_topic = (
+            Topic(
+                event,
+                detail,
+                partial(self._on_event, index),
+                None,
+                f"involvedObject.kind=Pod,reason={reason}",
+                _BRIEFLY,
+            )
+            for index, reason in ((self.pulls, "Pulling"), (self.kills, "Killing"))
         )
+        self.node_topic = Topic(Kind("", "v1", "Node"), Detail(facts.NODE_READS), self._on_node, None)
 
     def follow(self, user: Listener, before: Collection[Hashable], after: Collection[Hashable]) -> None:
         """Change the subjects about which a user gets news."""
@@ -74,13 +97,23 @@ class OwnerIndex:
             self._followers[subject].remove(user)
             if not self._followers[subject]:
                 del self._followers[subject]
+                self.departed.pop(subject, None)
         for subject in set(after).difference(before):
             self._followers[subject] = [*self._followers.get(subject, ()), user]
 
     def _on_pod(self, snapshot: Snapshot, gone: bool) -> None:
-        owner = None if gone else facts.owner_of(snapshot)
-        pod = _continued(facts.read_pod(snapshot), self.pods.get(snapshot.key)) if owner else None
-        self._tell(self.pods.put(snapshot.key, owner, pod))
+        owner, earlier = facts.controller_of(snapshot), self.pods.get(snapshot.key)
+        uid = text(owner, "uid")
+        pod = continued(facts.read_pod(snapshot), earlier) if uid and not gone else None
+        if owner.get("kind") == "Job":
+            if earlier is None:
+                self.departed.pop(uid, None)
+            elif gone and uid in self._followers:
+                self.departed[uid] = [earlier, *self.departed.get(uid, ())][:_MOST_DEPARTED]
+            elif pod is not None and pod.deleted is not None and pod.uid == earlier.uid:
+                # A Job that fails deletes its pods, and from then on their status tells only of that.
+                pod = replace(earlier, deleted=pod.deleted, finalizers=pod.finalizers)
+        self._tell(self.pods.put(snapshot.key, uid, pod))
 
     def _on_replica_set(self, snapshot: Snapshot, gone: bool) -> None:
         is_leaving = gone or snapshot.body["metadata"].get("deletionTimestamp")
@@ -89,13 +122,16 @@ class OwnerIndex:
             self.replica_sets.put(snapshot.key, owner, facts.read_replica_set(snapshot) if owner else None)
         )
 
-    def _on_event(self, snapshot: Snapshot, gone: bool) -> None:
+    def _on_event(self, index: Index[ObjectEvent], snapshot: Snapshot, gone: bool) -> None:
         about = section(snapshot.body, "involvedObject")
         subject: Hashable = text(about, "uid")
         if about.get("kind") == "PersistentVolumeClaim":
             subject = claim_subject(snapshot.key[0], text(about, "name"))
-        counts = not gone and snapshot.body.get("type") == "Warning"
-        self._tell(self.events.put(snapshot.key, subject, facts.read_event(snapshot) if counts else None))
+        self._tell(index.put(snapshot.key, subject, None if gone else facts.read_event(snapshot)))
+
+    def _on_node(self, snapshot: Snapshot, gone: bool) -> None:
+        is_ready = None if gone else facts.node_is_ready(snapshot)
+        self._tell(self.nodes.put(snapshot.key, node_subject(snapshot.key[1]), is_ready))
 
     def _tell(self, subjects: set[Hashable]) -> None:
         for subject in subjects:
@@ -108,20 +144,33 @@ def claim_subject(namespace: str | None, name: str) -> Hashable:
     return "claim", namespace, name
 
 
-def _continued(pod: Pod, earlier: Pod | None) -> Pod:
+def node_subject(name: str) -> Hashable:
+    return "node", name
+
+
+def continued(pod: Pod, earlier: Pod | None) -> Pod:
+    """The pod, with what only its earlier states tell."""
     if not any(symptom.fatal for symptom in pod.symptoms):
         return pod
     if earlier is None or (earlier.uid, earlier.images) != (pod.uid, pod.images):
         earlier = pod
     # Each symptom has its own clock: a pull that took long must not count against a first crash.
-    kinds = [(symptom.reason, symptom.container) for symptom in pod.symptoms if symptom.fatal]
+    kinds = [symptom.clock for symptom in pod.symptoms if symptom.fatal]
     since = {kind: earlier.sick_since.get(kind, now()) for kind in kinds}
-    symptoms = tuple(_fuller(symptom, earlier.symptoms) for symptom in pod.symptoms)
+    symptoms = tuple(_fuller(symptom, pod, earlier) for symptom in pod.symptoms)
     return replace(pod, symptoms=symptoms, sick_since=since)
 
 
-def _fuller(symptom: Symptom, earlier: tuple[Symptom, ...]) -> Symptom:
-    """In back-off, older kubelets stop saying why a pull failed."""
-    if symptom.reason != "ImagePullBackOff":
-        return symptom
-    return next((old for old in earlier if old.message.startswith(symptom.message + ": ")), symptom)
+def _fuller(symptom: Symptom, pod: Pod, earlier: Pod) -> Symptom:
+    """In back-off the kubelet stops saying that a hook failed, and older ones why a pull did."""
+    for old in earlier.symptoms:
+        if symptom.step == "pull" and old.message.startswith(symptom.message + ": "):
+            return old
+        is_same_run = symptom.clock == old.clock and _last_start(pod, symptom) == _last_start(earlier, old)
+        if is_same_run and (old.reason, symptom.reason) == ("PostStartHookError", "CrashLoopBackOff"):
+            return replace(symptom, reason=old.reason, message=old.message)
+    return symptom
+
+
+def _last_start(pod: Pod, symptom: Symptom) -> list[float]:
+    return [each.last_started for each in pod.containers if each.name == symptom.container]

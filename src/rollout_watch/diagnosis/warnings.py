@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from rollout_watch.diagnosis.facts import Pod, WarningEvent
+from rollout_watch.diagnosis.facts import ObjectEvent, Pod
 from rollout_watch.rules import fields
 from rollout_watch.rules.symptoms import CONTAINER_OR_POD_ID
 
@@ -14,7 +14,7 @@ _TURN = 60.0
 
 # A pod's status says these things better, and says when they are over.
 _SAID_BY_STATUS = frozenset(
-    ("BackOff", "Failed", "FailedScheduling", "InspectFailed", "ErrImageNeverPull", "Evicted")
+    ("BackOff", "Failed", "FailedScheduling", "InspectFailed", "ErrImageNeverPull", "Evicted", "NodeNotReady")
 )
 _ABOUT_SETUP = frozenset(
     ("FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", "NetworkNotReady")
@@ -30,9 +30,9 @@ _VARYING = (
 )
 
 
-def one_of_each_topic(events: Iterable[WarningEvent]) -> list[WarningEvent]:
+def one_of_each_topic(events: Iterable[ObjectEvent]) -> list[ObjectEvent]:
     """Of those that take turns, the last to appear, so that a repeat changes nothing."""
-    topics: dict[tuple[str, str], list[WarningEvent]] = {}
+    topics: dict[tuple[str, str], list[ObjectEvent]] = {}
     for event in events:
         about = _PROBE_OR_VOLUME.search(event.message.removeprefix(_COMBINED))
         topics.setdefault((event.reason, about[0] if about else ""), []).append(event)
@@ -44,13 +44,13 @@ def one_of_each_topic(events: Iterable[WarningEvent]) -> list[WarningEvent]:
     return chosen
 
 
-def applies_to_pod(event: WarningEvent, pod: Pod) -> bool:
+def applies_to_pod(event: ObjectEvent, pod: Pod) -> bool:
     if event.reason in _ABOUT_SETUP:
-        return not pod.started
+        return event.time > pod.set_up_until
     return event.reason not in _SAID_BY_STATUS and not (event.reason == "Unhealthy" and pod.containers_ready)
 
 
-def applies_to_owner(event: WarningEvent, pods: Collection[Pod], desired: int) -> bool:
+def applies_to_owner(event: ObjectEvent, pods: Collection[Pod], desired: int) -> bool:
     """A refusal to create pods is over once one has been created since."""
     if event.reason != "FailedCreate":
         return True

@@ -31,9 +31,10 @@ class Topic(Struct, frozen=True, eq=False):
     kind: Kind
     detail: Detail
     listener: Callable[[Snapshot, bool], None]
-    # What to say, once, if it is forbidden.
-    loss: str
+    # What to say, once, if it is forbidden. With None, no trouble of its streams is worth a word.
+    loss: str | None
     fields: str | None = None
+    linger: float = _LINGER
 
 
 class OwnedWatch:
@@ -101,7 +102,7 @@ class OwnedWatch:
         self.users.discard(user)
         self._doubters.discard(user)
         if not self.users:
-            self._idle_until = now() + _LINGER
+            self._idle_until = now() + self.topic.linger
             self._idle_timer.set(self._idle_until)
 
     def close(self) -> None:
@@ -119,7 +120,7 @@ class OwnedWatch:
         self.is_forbidden = "forbidden" in states
         if "interrupted" not in states:
             self._end_outage()
-        elif self._outage_timer is None:
+        elif self._outage_timer is None and self.topic.loss:
             self._outage_timer = Timer(self._scheduler, self._warn_of_outage)
             self._outage_timer.set(now() + _OUTAGE)
         told, self._doubters = self._doubters, set()
@@ -182,7 +183,7 @@ class OwnedWatches:
     def _on_change(self, watch: OwnedWatch) -> None:
         if watch.closed:
             self._forget(watch)
-        elif watch.held and watch.is_forbidden and watch.topic.loss not in self._said:
+        elif watch.held and watch.is_forbidden and watch.topic.loss and watch.topic.loss not in self._said:
             self._said.add(watch.topic.loss)
             resource = watch.held[0].source.resource.name
             log.warning(watch.topic.loss, forbidden=resource, namespace=watch.namespace)
@@ -198,3 +199,28 @@ class OwnedWatches:
             cache.listeners.remove(topic.listener)
             for snapshot in cache.objects.values():
                 topic.listener(snapshot, True)
+
+
+class Needs:
+    """The watches that one user holds only for as long as each round of its work asks for them."""
+
+    def __init__(self, watches: OwnedWatches, user: Listener) -> None:
+        self._watches, self._user = watches, user
+        self._held: dict[Topic, OwnedWatch] = {}
+        self._asked: set[Topic] = set()
+
+    @property
+    def is_complete(self) -> bool:
+        return all(watch.is_complete for watch in self._held.values())
+
+    def has(self, topic: Topic, namespace: str | None) -> bool:
+        """Whether the topic has given what it can. If not, the user hears when it has."""
+        self._asked.add(topic)
+        if topic not in self._held:
+            self._held[topic] = self._watches.join(topic, namespace, self._user)
+        return self._held[topic].is_complete
+
+    def end_round(self) -> None:
+        for topic in self._held.keys() - self._asked:
+            self._held.pop(topic).leave(self._user)
+        self._asked.clear()

@@ -8,7 +8,7 @@ from rollout_watch.base.model import Cause, Result, Status
 from rollout_watch.output.text import printable
 from rollout_watch.output.wording import full_type
 
-_CRASHES = ("CrashLoopBackOff", "ContainerFailed")
+_CRASHES = ("CrashLoopBackOff", "ContainerFailed", "LivenessProbeFailed", "StartupProbeFailed")
 
 
 def further_command(blocker: Result, flags: Sequence[str]) -> str | None:

@@ -10,6 +10,7 @@ from rollout_watch.output.text import Line, Style
 
 # Most waits end within this time of their last object, and need no word about it.
 _LULL = 1.0
+_MOST_NODES = 3
 _MAX_LOG_LINES = 20
 # Kinds that other groups reuse: a Kruise StatefulSet must not pass for the built-in one.
 _SHARED_KINDS = ("DaemonSet", "Deployment", "Job", "Service", "StatefulSet")
@@ -49,6 +50,9 @@ def cause_lines(causes: Sequence[Cause], *, logs: bool = True) -> list[Line]:
         if cause.examples:
             others = ", ..." if cause.count > len(cause.examples) else ""
             line.append((f" ({', '.join(cause.examples)}{others})", Style.DIM))
+        if cause.nodes:
+            more = ", ..." if len(cause.nodes) > _MOST_NODES else ""
+            line.append((f" on {', '.join(cause.nodes[:_MOST_NODES])}{more}", Style.DIM))
         lines.append(line)
         if logs and cause.logs:
             tail = cause.logs.rstrip().split("\n")[-_MAX_LOG_LINES:]

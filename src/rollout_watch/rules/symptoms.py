@@ -31,6 +31,14 @@ class Symptom(Struct, frozen=True, gc=False):
     # Whether that log is the previous run's.
     previous: bool = False
 
+    @property
+    def clock(self) -> tuple[str, str | None]:
+        """Symptoms that take turns in one loop of restarts share their grace period."""
+        return "run" if self.step == "run" else self.reason, self.container
+
+
+NODE_NOT_READY = Symptom("NodeNotReady", "the node is NotReady")
+
 
 _POD_STATUS: Projection = {
     **keys("phase", "reason", "message"),
@@ -72,7 +80,15 @@ def pod_symptoms(pod: Json) -> tuple[Symptom, ...]:
         return (Symptom(reason, f"cannot be scheduled: {why or reason}"),)
     containers = containers_of(pod)
     found = [symptom for each in containers if (symptom := _container_symptom(pod, each)) is not None]
-    return (*found, *_outliving(containers)) or _closed_gates(pod)
+    return (*found, *_outliving(containers)) or _closed_gates(pod) or _marked_unready(pod, containers)
+
+
+def past_crash(pod: Json, container: Container) -> Symptom | None:
+    """The crash before the run that is going on, even if the container is ready now."""
+    if not (container.is_running and container.exit_code) or container.was_lost:
+        return None
+    line = f"{container.title} keeps crashing{_ending(container.ending, pod)}"
+    return Symptom("CrashLoopBackOff", line, True, False, container.name, "run", previous=True)
 
 
 def killed_by_hook(title: str, error: str = "") -> str:
@@ -197,6 +213,15 @@ def _closed_gates(pod: Json) -> tuple[Symptom, ...]:
         for gate in gates
         if not truth(find_condition(status, gate))
     )
+
+
+def _marked_unready(pod: Json, containers: list[Container]) -> tuple[Symptom, ...]:
+    """For a kubelet that has fallen silent, the node controller changes the Ready condition alone."""
+    ready = find_condition(section(pod, "status"), "Ready")
+    if ready is None or ready.get("reason") in ("ContainersNotReady", "ReadinessGatesNotReady"):
+        return ()
+    all_ready = bool(containers) and all(each.status.get("ready") is True for each in containers)
+    return (NODE_NOT_READY,) if all_ready and not truth(ready) else ()
 
 
 def _steady(message: str, pod: Json) -> str:

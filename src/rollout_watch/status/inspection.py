@@ -51,7 +51,7 @@ class Inspection:
 
     @property
     def faults(self) -> tuple[Fault, ...]:
-        own = () if self._own_fault is None else (self._own_fault,)
+        own = () if self._own_fault is None or self._findings.of_own_pod else (self._own_fault,)
         if not self._findings.faults:
             return own
         # A pod that is updated in place brings the symptoms of its old revision along.
@@ -83,6 +83,9 @@ class Inspection:
                 self._begin_rollout(just_changed=True)
         if verdict.failing or self._own_fault is not None:
             self._time_own_fault(verdict)
+            if self._diagnosis is not None and self._resource.name == "pods":
+                # Its Events may excuse it, and its grace period is running.
+                self._diagnose_at = min(self._diagnose_at, now())
         if not is_routine or self._timer.due == math.inf:
             # An examination reads every pod of the object, so a change to it only ever schedules one.
             moment = now()
@@ -99,17 +102,26 @@ class Inspection:
             self._diagnoser = Diagnoser(
                 self._diagnosis, self._resource, snapshot.key[0], self._examine_soon, logs, labels
             )
-        self._findings = self._diagnoser.examine(snapshot, verdict, changed_at=self._changed_at)
+        hurried = self._diagnose_at == -math.inf
+        self._findings = self._diagnoser.examine(
+            snapshot, verdict, changed_at=self._changed_at, hurried=hurried
+        )
         self._timer.set(now() + self._findings.expires_in)
 
     def with_causes(self, verdict: Verdict) -> Verdict:
-        if (findings := self._findings) is not NO_FINDINGS:
+        if (findings := self._findings).of_own_pod:
+            if verdict.causes and findings.causes:
+                is_headline = verdict.reason == verdict.causes[0].reason
+                reason = findings.causes[0].reason if is_headline else verdict.reason
+                verdict = replace(verdict, reason=reason, causes=findings.causes)
+        elif findings is not NO_FINDINGS:
             repeated = {cause.reason for cause in findings.causes if cause.examples}
             own = tuple(cause for cause in verdict.causes if cause.reason not in repeated)
             said = {verdict.reason, *(cause.reason for cause in own)}
             found = tuple(cause for cause in findings.causes if cause.examples or cause.reason not in said)
             verdict = replace(verdict, causes=own + found, hint=findings.hint or verdict.hint)
-        if verdict.awaits is Awaited.STATUS or verdict.awaits is Awaited.GENERATION:
+        # A controller that complains in Events is there.
+        if verdict.awaits in (Awaited.STATUS, Awaited.GENERATION) and not findings.causes:
             return self._with_silence(verdict)
         self._silent_since = math.inf
         return verdict

@@ -13,6 +13,7 @@ from rollout_watch.rules import ASSUME_READY, Rule
 from rollout_watch.status.bus import LatestStatus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
+from rollout_watch.waits.dead_pods import DeadPods
 from rollout_watch.waits.goal import is_met
 from rollout_watch.waits.guard import confine, widen_for_waits
 from rollout_watch.waits.options import WaitOptions
@@ -20,6 +21,7 @@ from rollout_watch.waits.progress import Change, Progress
 from rollout_watch.waits.queries import ResourceQuery, sort_targets
 from rollout_watch.waits.report import result_of
 from rollout_watch.watch.reflector import Reflector
+from rollout_watch.watch.scope import Key
 
 
 class Observation:
@@ -60,12 +62,15 @@ class Observation:
             return
         queries, self.pending = self._sort_pending()
         self._mapper = self._resolver.mapper
+        known = len(self.parts)
         for query in queries:
             rule = self._rule(query.resource)
             part = Progress(self._cluster, query, rule, self.options, publishes=self._within is None)
             part.wakeups.add(self.wakeup.set)
             part.changes.add(self.changes.notify)
             self.parts.append(part)
+        self._leave_out_dead_pods(self.parts[known:])
+        for part in self.parts[known:]:
             part.start()
         self._tell_of_pending()
         self._resolver.expect(self.wakeup.set, wanted=bool(self.pending))
@@ -123,6 +128,22 @@ class Observation:
             for query in queries:
                 confine(query, self.options, outer.parts, outer.options, more_to_come=bool(outer.pending))
         return queries, pending
+
+    def _leave_out_dead_pods(self, parts: list[Progress]) -> None:
+        by_name = {part.query.resource.name: part for part in parts}
+        pods, jobs = by_name.get("pods"), by_name.get("jobs.batch")
+        if pods is None or self.options.goal != "ready":
+            return
+
+        def has_job(key: Key) -> bool:
+            # Until the Jobs are listed the wait cannot pass, and so it need not fail.
+            return jobs is not None and (key in jobs.members or not jobs.attached)
+
+        dead = pods.dead_pods = DeadPods(has_job)
+        dead.outdated.add(lambda record: pods.on_update(record, record.snapshot))
+        if jobs is not None:
+            jobs.changes.add(lambda change: dead.review((change.ref.namespace, change.ref.name or "")))
+            jobs.attaching.add(dead.review)
 
     def _tell_of_pending(self) -> None:
         bus, before, self._pending_statuses = self._cluster.bus, self._pending_statuses, []
@@ -191,6 +212,9 @@ class StandingObservation(Observation):
                 is_late = self._mapper is not None
                 apart.append(ResourceQuery(query.resource, {}, [scope], detail=detail, is_late=is_late))
         return apart, pending
+
+    def _leave_out_dead_pods(self, parts: list[Progress]) -> None:
+        """It has no outcome for them to spoil."""
 
     def _tell_of_pending(self) -> None:
         """A type that is missing has no objects to tell of."""

@@ -16,6 +16,7 @@ from rollout_watch.status.bus import LatestStatus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.revision import starts_rollout
 from rollout_watch.status.store import Policy, Record
+from rollout_watch.waits.dead_pods import DeadPods
 from rollout_watch.waits.goal import Assessment, Subject, assess
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.queries import ResourceQuery
@@ -61,6 +62,8 @@ class Progress:
         # The wait may be able to end.
         self.wakeups: Listeners[[]] = Listeners()
         self.changes: Listeners[[Change]] = Listeners()
+        # Its first objects have just been counted.
+        self.attaching: Listeners[[]] = Listeners()
         self.members: dict[Key, Member] = {}
         self.failed: set[Key] = set()
         self._met = 0
@@ -70,6 +73,7 @@ class Progress:
         # Whether that moment was the end of a list, which needs no proof of being current.
         self.met_by_list = False
         self.attached = False
+        self.dead_pods: DeadPods | None = None
         policy = Policy(rule, options.expression, options.diagnose and options.goal == "ready", options.logs)
         self.store, self.subscription = cluster.open_store(query.resource, query.scopes, policy, query.detail)
 
@@ -86,7 +90,7 @@ class Progress:
         self._on_streams()
 
     def close(self) -> None:
-        self.store.detach(self, self.members)
+        self.store.detach(self, [*self.members, *(self.dead_pods.left_out if self.dead_pods else ())])
         for member in self.members.values():
             self._release(member)
         self._cluster.close_store(self.store, self.subscription)
@@ -102,6 +106,9 @@ class Progress:
 
     def on_update(self, record: Record, before: Snapshot | None) -> None:
         key, snapshot = record.key, record.snapshot
+        if self.dead_pods is not None and key not in self.query.names and self.dead_pods.leaves_out(record):
+            self._drop(record, "has ended, and is left to its owner")
+            return
         member = self.members.get(key)
         # A newcomer that is ready does not disturb a set that was.
         disturbs = member is not None or not self.members
@@ -133,13 +140,18 @@ class Progress:
         self._count(member, assessment, before, disturbs=disturbs)
 
     def on_leave(self, record: Record) -> None:
-        member = self.members[record.key]
-        if member.record is not record:
+        if self.dead_pods is not None:
+            self.dead_pods.forget(record)
+        self._drop(record, "no longer matches the selector")
+
+    def _drop(self, record: Record, why: str) -> None:
+        member = self.members.get(record.key)
+        if member is None or member.record is not record:
             return  # A Job's outcome, which stands in for its record, stays.
         del self.members[record.key]
         if record.snapshot is not None:
             ref, rule = self.store.reference(record.key, record.snapshot), record.verdict.rule
-            left = Verdict(Status.NOT_FOUND, "NotSelected", "no longer matches the selector", rule)
+            left = Verdict(Status.NOT_FOUND, "NotSelected", why, rule)
             if member.latest is not None and member.latest.holders == 1:
                 self._cluster.bus.publish_status(member.latest, ref, left)
             self.changes.notify(Change(ref, left, None, record.snapshot, "live", has_left=True))
@@ -223,6 +235,7 @@ class Progress:
         if not self.attached and self.subscription.is_fresh():
             self.store.attach(self, self.query.names, self.query.selections)
             self.attached, self._attached_at = True, now()
+            self.attaching.notify()
         self.wakeups.notify()
 
 

@@ -15,7 +15,7 @@ from rollout_watch.watch.decoder import Detail
 from rollout_watch.watch.informer import Informer
 from rollout_watch.watch.listwatch import ListWatch
 from rollout_watch.watch.reflector import Reflector
-from rollout_watch.watch.scope import Scope
+from rollout_watch.watch.scope import Scope, enclosing
 from rollout_watch.watch.subscription import Subscription
 
 
@@ -37,7 +37,7 @@ class InformerFactory:
         self.reader = reader
         self.discovery = discovery
         self.stream_changed: Listeners[[Reflector]] = Listeners()
-        # By resource, one for each version.
+        # By resource, one for each version and field selector.
         self._informers: defaultdict[str, list[Informer]] = defaultdict(list)
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
@@ -46,11 +46,14 @@ class InformerFactory:
     ) -> tuple[Informer, Subscription]:
         """Keep the scopes in the informer's cache, until both are given to `unsubscribe`."""
         versions = self._informers[resource.name]
-        informer = next((each for each in versions if each.source.resource.version == resource.version), None)
+        # One stream cannot select either of two fields, and with no selector it would read everything.
+        fields = enclosing(scopes).fields
+        alike = (each for each in versions if each.source.resource.version == resource.version)
+        informer = next((each for each in alike if each.fields == fields), None)
         if informer is None:
             counts = self._counts[resource.name]
             source = ListWatch(self.tasks, self.reader, self.discovery, resource, detail, counts)
-            versions.append(informer := Informer(self.tasks, source))
+            versions.append(informer := Informer(self.tasks, source, fields))
             informer.stream_changed.add(self.stream_changed.notify)
         informer.source.follow_definition()
         return informer, informer.subscribe(scopes, detail, quiet=quiet)

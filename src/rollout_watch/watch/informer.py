@@ -14,9 +14,10 @@ from rollout_watch.watch.subscription import Stream, Subscription
 
 
 class Informer:
-    def __init__(self, tasks: TaskGroup, source: ListWatch) -> None:
+    def __init__(self, tasks: TaskGroup, source: ListWatch, fields: str | None) -> None:
         self._tasks = tasks
         self.source = source
+        self.fields = fields
         self.cache = Cache()
         # A stream with a subscriber that is not quiet changed its state, or any stream closed.
         self.stream_changed: Listeners[[Reflector]] = Listeners()

@@ -1,0 +1,81 @@
+"""Causes name their nodes, and say when one is NotReady."""
+
+import asyncio
+
+import pytest
+from structlog.testing import capture_logs
+
+from tests.harness.objects import daemonset, deployment, ref
+from tests.virtual import CRASH, HOLD, MANUAL, reasons, running, virtual, waiting
+
+
+def set_ready(scene, node, status):
+    scene.api.patch_status(ref("Node", node), {"conditions": [{"type": "Ready", "status": status}]})
+
+
+async def one_node_dead(scene, shows):
+    """A DaemonSet whose pod on node-2 shows what a kubelet left behind."""
+    agent = scene.apply(daemonset, image=MANUAL)
+    well, lost = await scene.pods(2)
+    scene.report(well, running(), ready=True)
+    if shows == "starting":
+        scene.report(lost, waiting("ContainerCreating"))
+    elif shows == "running":
+        conditions = scene.report(lost, running(), ready=True)["status"]["conditions"]
+        marked = [{**each, "status": "False"} if each["type"] == "Ready" else each for each in conditions]
+        scene.api.patch_status(lost, {"conditions": marked})
+    set_ready(scene, "node-2", "Unknown")
+    return agent, lost
+
+
+@virtual
+async def test_a_cause_names_the_nodes_of_its_pods(scene):
+    (blocker,) = (await scene.outcome("failed", scene.apply(daemonset, image=CRASH), grace=60)).blocking
+    assert blocker.causes[0].nodes == ("node-1", "node-2")
+    assert not scene.server.seen(plural="nodes")
+
+
+@pytest.mark.parametrize("timeout", [0, 5, 60])
+@pytest.mark.parametrize("shows", ["nothing", "starting", "running"])
+@virtual
+async def test_a_node_that_is_not_ready_is_the_cause(scene, shows, timeout):
+    agent, _ = await one_node_dead(scene, shows)
+    (cause,) = (await scene.outcome("timeout", agent, grace=0, timeout=timeout)).blocking[0].causes
+    assert (cause.reason, cause.message, cause.nodes) == ("NodeNotReady", "the node is NotReady", ("node-2",))
+
+
+@virtual
+async def test_the_cause_ends_when_the_node_is_back(scene):
+    agent, _ = await one_node_dead(scene, "starting")
+    wait = await scene.follow(agent)
+    await wait.cause("NodeNotReady")
+    set_ready(scene, "node-2", "True")
+    await wait.until(lambda event: not event.causes)
+
+
+@virtual
+async def test_an_old_pod_that_cannot_stop_names_its_dead_node(scene):
+    await scene.healthy(daemonset)
+    scene.api.controllers.pop()  # the kubelets
+    set_ready(scene, "node-1", "Unknown")
+    (blocker,) = (await scene.outcome("timeout", scene.apply(daemonset, image=HOLD), timeout=60)).blocking
+    assert {cause.reason: cause.nodes for cause in blocker.causes}["NodeNotReady"] == ("node-1",)
+
+
+@pytest.mark.parametrize(("shows", "reason"), [("running", "NodeNotReady"), ("nothing", "NotStarted")])
+@virtual
+async def test_without_the_right_to_read_nodes_the_pods_tell_and_nothing_is_logged(scene, shows, reason):
+    scene.server.denied = {"nodes"}
+    agent, _ = await one_node_dead(scene, shows)
+    with capture_logs() as logged:
+        (blocker,) = (await scene.outcome("timeout", agent, timeout=60)).blocking
+    assert (reasons(blocker), blocker.causes[0].nodes, logged) == ([reason], ("node-2",), [])
+
+
+@virtual
+async def test_a_rollout_at_an_ordinary_pace_reads_no_node(scene):
+    wait = await scene.follow(scene.apply(deployment, replicas=4, image=HOLD))
+    await asyncio.sleep(20)
+    scene.kubelet.release(scene.namespace)
+    await wait.ends("ready")
+    assert not scene.server.seen(plural="nodes")
