@@ -25,7 +25,7 @@ from rollout_watch.waits.progress import Change
 from rollout_watch.waits.wait import Wait
 from rollout_watch.watch.factory import StreamStatistics
 
-__all__ = ["Change", "Mailbox", "ServiceTracker", "StandingObservation", "Tracker", "Wait"]
+__all__ = ["Bus", "Change", "Mailbox", "ServiceTracker", "StandingObservation", "Tracker", "Wait"]
 
 _P = ParamSpec("_P")
 _Waiting = Coroutine[Any, Any, Report]
@@ -142,9 +142,15 @@ class ServiceTracker(Tracker):
         return self._bus
 
     def new_wait(
-        self, targets: Sequence[Target], options: WaitOptions, within: StandingObservation | None = None
+        self,
+        targets: Sequence[Target],
+        options: WaitOptions,
+        within: StandingObservation | None = None,
+        *,
+        bus: Bus | None = None,
+        elapsed: float = 0.0,
     ) -> Wait:
-        return Wait(self._running(), targets, options, within)
+        return Wait(self._running(), targets, options, within, bus=bus, elapsed=elapsed)
 
     def observe(self, targets: Sequence[Target], options: WaitOptions) -> StandingObservation:
         return StandingObservation(self._running(), targets, options)

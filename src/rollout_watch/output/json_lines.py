@@ -19,6 +19,9 @@ class JsonRenderer:
         self._encoder = msgspec.json.Encoder()
 
     def feed(self, events: Sequence[Event]) -> bytes:
+        return self.encode(events)
+
+    def encode(self, events: Sequence[object]) -> bytes:
         try:
             data = self._encoder.encode_lines(events)
         except UnicodeEncodeError:
@@ -37,7 +40,7 @@ class JsonRenderer:
         return b""
 
 
-def _encode_with_surrogates(event: Event) -> bytes:
+def _encode_with_surrogates(event: object) -> bytes:
     import json
 
     text = json.dumps(msgspec.to_builtins(event), ensure_ascii=False, separators=(",", ":"))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from rollout_watch.base import log
 from rollout_watch.base.clock import Wakeup
 from rollout_watch.base.errors import AccessDenied
@@ -10,7 +12,7 @@ from rollout_watch.base.model import Kind, ObjectRef, Result, Status, Verdict, i
 from rollout_watch.kube.failures import RequestError, TransportError
 from rollout_watch.kube.resources import Resource, RESTMapper
 from rollout_watch.rules import ASSUME_READY, Rule
-from rollout_watch.status.bus import LatestStatus
+from rollout_watch.status.bus import Bus, LatestStatus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
 from rollout_watch.waits.dead_pods import DeadPods
@@ -25,7 +27,7 @@ from rollout_watch.watch.scope import Key
 
 
 class Observation:
-    """One that runs `within` another uses only that one's streams, and publishes no events."""
+    """One that runs `within` another uses only its streams, and publishes only to a `bus` of its own."""
 
     def __init__(
         self,
@@ -33,9 +35,11 @@ class Observation:
         targets: Sequence[Target],
         options: WaitOptions,
         within: "StandingObservation | None" = None,
+        bus: Bus | None = None,
     ) -> None:
         self._cluster, self._resolver, self._within = cluster, cluster.resolver, within
         self.options = options
+        self._bus = cluster.bus if within is None else bus
         self.parts: list[Progress] = []
         # Set whenever one of its answers may have changed.
         self.wakeup = Wakeup()
@@ -65,7 +69,7 @@ class Observation:
         known = len(self.parts)
         for query in queries:
             rule = self._rule(query.resource)
-            part = Progress(self._cluster, query, rule, self.options, publishes=self._within is None)
+            part = Progress(self._cluster, query, rule, self.options, self._bus)
             part.wakeups.add(self.wakeup.set)
             part.changes.add(self.changes.notify)
             self.parts.append(part)
@@ -77,10 +81,27 @@ class Observation:
 
     def close(self) -> None:
         self._resolver.expect(self.wakeup.set, wanted=False)
-        for latest in self._pending_statuses:
-            self._cluster.bus.release(latest)
+        if self._bus is not None:
+            for latest in self._pending_statuses:
+                self._bus.release(latest)
         for part in self.parts:
             part.close()
+
+    def repeat_streams(self) -> None:
+        """Tell a bus of its own what the cluster's has heard of its streams."""
+        if (bus := self._bus) is None or bus is self._cluster.bus:
+            return
+        for part in self.parts:
+            for reflector in part.subscription.reflectors:
+                event = self._cluster.bus.streams.get(reflector)
+                # A stream is in sync for a reader only once it has been told of the objects.
+                if (
+                    event
+                    and event is not bus.streams.get(reflector)
+                    and (part.attached or not reflector.in_sync)
+                ):
+                    bus.streams[reflector] = event
+                    bus.publish(replace(event, seq=bus.next_seq()))
 
     def is_decided(self) -> bool:
         """Whether every object has met the goal or failed, as far as streams in sync tell."""
@@ -146,8 +167,10 @@ class Observation:
             jobs.attaching.add(dead.review)
 
     def _tell_of_pending(self) -> None:
-        bus, before, self._pending_statuses = self._cluster.bus, self._pending_statuses, []
-        for ref, verdict in self._absences() if self._within is None else ():
+        if (bus := self._bus) is None:
+            return
+        before, self._pending_statuses = self._pending_statuses, []
+        for ref, verdict in self._absences():
             self._pending_statuses.append(latest := bus.hold(identity(ref)))
             bus.publish_status(latest, ref, verdict)
         for latest in before:

@@ -12,7 +12,7 @@ from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import ObjectRef, Result, Status, Verdict
 from rollout_watch.base.scheduler import Timer
 from rollout_watch.rules import Rule
-from rollout_watch.status.bus import LatestStatus
+from rollout_watch.status.bus import Bus, LatestStatus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.revision import starts_rollout
 from rollout_watch.status.store import Policy, Record
@@ -55,9 +55,9 @@ class Member(Subject):
 
 class Progress:
     def __init__(
-        self, cluster: Cluster, query: ResourceQuery, rule: Rule, options: WaitOptions, *, publishes: bool
+        self, cluster: Cluster, query: ResourceQuery, rule: Rule, options: WaitOptions, bus: Bus | None
     ) -> None:
-        self._cluster, self._options, self._publishes = cluster, options, publishes
+        self._cluster, self._options, self._bus = cluster, options, bus
         self.query = query
         # The wait may be able to end.
         self.wakeups: Listeners[[]] = Listeners()
@@ -114,9 +114,9 @@ class Progress:
         disturbs = member is not None or not self.members
         if member is None:
             member = self.members[key] = Member(record, self.query.names.get(key), self.query.hint_if_missing)
-            if self._publishes:
+            if self._bus is not None:
                 resource = self.store.resource
-                member.latest = self._cluster.bus.hold((resource.group, resource.kind, *key))
+                member.latest = self._bus.hold((resource.group, resource.kind, *key))
         if snapshot is None:
             if before is not None and record.outcome and self.query.keeps_outcomes and not member.is_ghost:
                 member.record = Record(key, record.outcome, [], before)
@@ -130,8 +130,8 @@ class Progress:
         last, assessment = member.last, self._assess(member)
         member.last, verdict = assessment, assessment.verdict
         ref = self.store.reference(key, snapshot or record.deleted)
-        if member.latest is not None:
-            self._cluster.bus.publish_status(member.latest, ref, verdict, snapshot.images if snapshot else ())
+        if self._bus is not None and member.latest is not None:
+            self._bus.publish_status(member.latest, ref, verdict, snapshot.images if snapshot else ())
         if last is None or last.verdict.status is not verdict.status or not _is_same_spec(before, snapshot):
             seen: Seen = (
                 "live" if self.attached else "with its type" if self.query.is_late else "at the start"
@@ -152,8 +152,8 @@ class Progress:
         if record.snapshot is not None:
             ref, rule = self.store.reference(record.key, record.snapshot), record.verdict.rule
             left = Verdict(Status.NOT_FOUND, "NotSelected", why, rule)
-            if member.latest is not None and member.latest.holders == 1:
-                self._cluster.bus.publish_status(member.latest, ref, left)
+            if self._bus is not None and member.latest is not None and member.latest.holders == 1:
+                self._bus.publish_status(member.latest, ref, left)
             self.changes.notify(Change(ref, left, None, record.snapshot, "live", has_left=True))
         self._release(member)
         self.failed.discard(record.key)
@@ -227,8 +227,8 @@ class Progress:
     def _release(self, member: Member) -> None:
         if member.timer is not None:
             member.timer.discard()
-        if member.latest is not None:
-            self._cluster.bus.release(member.latest)
+        if self._bus is not None and member.latest is not None:
+            self._bus.release(member.latest)
 
     def _on_streams(self) -> None:
         # Objects are looked at only once the cache is known to hold the caller's writes.

@@ -9,8 +9,10 @@ from rollout_watch.base import log
 from rollout_watch.base.clock import now
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.errors import AccessDenied, RolloutWatchError
+from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import Outcome, Report
 from rollout_watch.kube.discovery import cluster_error
+from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
 from rollout_watch.waits import proof
@@ -28,7 +30,11 @@ _MOST_NOTES = 20
 
 
 class Wait:
-    """One that runs `within` the daemon's observation is a client's business: it publishes no events."""
+    """One that runs `within` the daemon's observation is a client's business.
+
+    Only that client's `bus` gets its events, and only the listeners of `logs` its log. `elapsed` is how
+    much of the timeout the client has spent already.
+    """
 
     def __init__(
         self,
@@ -36,15 +42,23 @@ class Wait:
         targets: Sequence[Target],
         options: WaitOptions,
         within: StandingObservation | None = None,
+        *,
+        bus: Bus | None = None,
+        elapsed: float = 0.0,
     ) -> None:
         self._cluster, self._options = cluster, options
         self._id = next(cluster.wait_ids)
         self._publishes = within is None
-        self._observation = Observation(cluster, targets, options, within)
+        self.logs: Listeners[[str, dict[str, object]]] = Listeners()
+        if within is None:
+            self.logs.add(lambda message, fields: log.info(message, **fields))
+        self._observation = Observation(cluster, targets, options, within, bus)
         self._observation.changes.add(self._on_change)
         self._parts = self._observation.parts
         self._started_at = now()
-        self._deadline = self._started_at + (math.inf if options.timeout is None else options.timeout)
+        self._asked_at = self._started_at - elapsed
+        limit = math.inf if options.timeout is None else options.timeout
+        self._deadline = max(self._asked_at + limit, self._started_at)
         self._last_moment = self._deadline + (_LOOK_LIMIT if options.timeout == 0 else _OVERTIME)
         self._look_again_at = math.inf
         self._scope = anyio.CancelScope()
@@ -78,6 +92,7 @@ class Wait:
         explained = False
         while True:
             self._observation.resolve()
+            self._observation.repeat_streams()
             outcome = self._outcome()
             if outcome is None:
                 explained = explained and now() >= self._deadline
@@ -167,8 +182,8 @@ class Wait:
             detail = f"but not yet for {format_duration(options.stable_for)}"
         return make_report(
             outcome,
-            self._observation.results(self._started_at),
-            elapsed=now() - self._started_at,
+            self._observation.results(self._asked_at),
+            elapsed=now() - self._asked_at,
             goal=options.goal,
             waited=options.timeout != 0,
             detail=detail,
@@ -183,11 +198,10 @@ class Wait:
     def _note(self, note: str) -> None:
         if note not in self._notes and len(self._notes) < _MOST_NOTES:
             self._notes[note] = None
-            if self._publishes:
-                log.info(note)
+            self.logs.notify(note, {})
 
     def _say_if_nothing_matches(self) -> None:
-        if self._publishes and not self._said_nothing_matches and self._observation.in_sync:
+        if not self._said_nothing_matches and self._observation.in_sync:
             for empty in self._observation.empty_selections():
                 self._said_nothing_matches = True
-                log.info("nothing matches yet; waiting for one", why=empty.message)
+                self.logs.notify("nothing matches yet; waiting for one", {"why": empty.message})

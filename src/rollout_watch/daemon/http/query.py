@@ -12,8 +12,12 @@ from rollout_watch.kube.resources import Resource, RESTMapper
 _SWITCH = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 
-def read_switch(request: web.Request, name: str) -> bool:
-    _check_parameters(request, name)
+def read_switches(request: web.Request, *names: str) -> list[bool]:
+    _check_parameters(request, *names)
+    return [_switch(request, name) for name in names]
+
+
+def _switch(request: web.Request, name: str) -> bool:
     value = request.query.get(name, "false").lower()
     if value not in _SWITCH:
         raise InputError(f"write ?{name}, ?{name}=true or ?{name}=false")

@@ -1,15 +1,16 @@
 """The body of `POST /v1/wait`, as targets and options."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.daemon.http import limits
 from rollout_watch.targets import Target, parse_arguments
 from rollout_watch.waits.options import OPTIONS, WaitOptions
+from rollout_watch.waits.wire import decode_target
 
 _PLAIN_GOAL = re.compile(r"ready|create|delete|condition=.*", re.IGNORECASE)
 _TAKEN = [option for option in OPTIONS if not option.not_over_http]
@@ -26,15 +27,31 @@ _INHERITED = [
 ]
 _Body: Any = msgspec.defstruct(
     "_Body",
-    [("targets", list[str] | str), *((option.name, option.json | UnsetType, UNSET) for option in _TAKEN)],
+    [
+        ("targets", list[str] | str, []),
+        ("manifests", list[dict[str, Any]], []),
+        ("elapsed", Annotated[float, Meta(ge=0, le=1e9)], 0.0),
+        *((option.name, option.json | UnsetType, UNSET) for option in _TAKEN),
+    ],
     forbid_unknown_fields=True,
     rename=_SYNONYMS,
 )
 
 
-def read_wait_request(data: bytes, daemon: WaitOptions) -> tuple[list[Target], WaitOptions]:
+class WaitRequest(Struct, frozen=True):
+    targets: list[Target]
+    options: WaitOptions
+    # What the client has spent of the timeout, before a daemon's restart.
+    elapsed: float
+    # The client expects causes, and the daemon reads no pods.
+    lacks_diagnosis: bool
+
+
+def read_wait_request(data: bytes, daemon: WaitOptions) -> WaitRequest:
     try:
         body = msgspec.convert(_respell(msgspec.json.decode(data, type=dict[str, object])), _Body)
+        _check_count(len(body.manifests))
+        manifests = [decode_target(each) for each in body.manifests]
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"the body is not a wait request: {error}") from None
     if not _PLAIN_GOAL.fullmatch(body.for_ or "ready"):
@@ -47,7 +64,10 @@ def read_wait_request(data: bytes, daemon: WaitOptions) -> tuple[list[Target], W
     if values.get("namespace") is None:
         values["namespace"] = daemon.namespace
     options = WaitOptions(**values)
-    return _targets(body.targets, options), options
+    if manifests and body.targets:
+        raise InputError("give `targets` or `manifests`, not both")
+    lacks_diagnosis = not daemon.diagnose and body.diagnose is not False and options.goal == "ready"
+    return WaitRequest(manifests or _targets(body.targets, options), options, body.elapsed, lacks_diagnosis)
 
 
 def _targets(given: list[str] | str, options: WaitOptions) -> list[Target]:
@@ -56,9 +76,13 @@ def _targets(given: list[str] | str, options: WaitOptions) -> list[Target]:
     if words and "/" not in words[0]:
         # `TYPE,TYPE NAME NAME` is every name of every type.
         count = (words[0].count(",") + 1) * max(1, count - 1)
-    if count > limits.MOST_TARGETS:
-        raise InputError(f"a wait takes at most {limits.MOST_TARGETS} targets")
+    _check_count(count)
     return parse_arguments(words, selector=options.selector, select_all=options.select_all)
+
+
+def _check_count(targets: int) -> None:
+    if targets > limits.MOST_TARGETS:
+        raise InputError(f"a wait takes at most {limits.MOST_TARGETS} targets")
 
 
 def _respell(given: dict[str, object]) -> dict[str, object]:
