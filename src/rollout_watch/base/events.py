@@ -59,6 +59,8 @@ class RolloutEvent(Struct, frozen=True, kw_only=True):
     duration: float | None
     images: tuple[str, ...]
     message: str
+    # It goes back to an earlier revision.
+    rollback: bool = False
 
 
 class SkippedEvent(Struct, frozen=True, kw_only=True):

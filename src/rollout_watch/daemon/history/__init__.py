@@ -1,0 +1,1 @@
+"""Past and open rollouts, in SQLite."""

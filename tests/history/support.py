@@ -1,0 +1,41 @@
+"""Records made by hand, and a store that runs."""
+
+from contextlib import asynccontextmanager, closing
+from datetime import UTC, datetime, timedelta
+
+import anyio
+
+from rollout_watch.base.model import ObjectRef
+from rollout_watch.daemon.history.database import HistoryDatabase, HistoryQuery
+from rollout_watch.daemon.history.store import HistoryStore
+from rollout_watch.daemon.records import HistoryEntry, RolloutRecord
+
+DAY = 86400
+
+
+def record(name, phase="completed", *, age=0, kind="Deployment", namespace="shop", group="apps", **fields):
+    time = datetime.now(UTC) - timedelta(seconds=age)
+    ref = ObjectRef(f"{group}/v1", kind, namespace, name, f"uid-{name}", 1, "1")
+    usual = {"id": name, "started": time, "duration": 1.0, "images": ("app:v2",), "message": "a message"}
+    return RolloutRecord(seq=1, time=time, object=ref, phase=phase, **usual | fields)
+
+
+def entry(*args, resume=None, listed=True, **fields):
+    return HistoryEntry(record(*args, **fields), resume, listed)
+
+
+def opened(path=None, retention=None):
+    return closing(HistoryDatabase(path, retention))
+
+
+def names(database, **filters):
+    return [found.object.name for found in database.select(HistoryQuery(**{"limit": 10**6} | filters))]
+
+
+@asynccontextmanager
+async def running(database):
+    store = HistoryStore(database)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(store.run)
+        yield store
+        tasks.cancel_scope.cancel()
