@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-EXTRAS := cel,dev,bench
+EXTRAS := cel,notify,dev,bench
 INSTALLED := .venv/installed
 
 .PHONY: test test-node traces demo bench gauntlet soak lock
