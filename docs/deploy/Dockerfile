@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f docs/deploy/Dockerfile -t rollout-watch:0.1.0 .
 FROM python:3.13-slim AS build
-# --build-arg 'EXTRAS=[cel]' if your rules use CEL.
-ARG EXTRAS=""
+# --build-arg 'EXTRAS=[notify,cel]' if your rules use CEL.
+ARG EXTRAS="[notify]"
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY src src

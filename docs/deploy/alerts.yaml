@@ -1,15 +1,40 @@
 groups:
   - name: rollout-watch
     rules:
+      # These two name the workload, and need --metrics-objects. A failed Job stays Failed until it is
+      # deleted, and a running one may rightly take hours, so Jobs are left to RolloutFailed.
+      - alert: WorkloadFailed
+        expr: |
+          max by (group, kind, namespace, name, reason) (
+            rollout_watch_object_unready_seconds{status="Failed", kind!="Job"}
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has failed: {{ $labels.reason }}."
+          description: The daemon's page and GET /v1/objects?status=Failed give the causes.
+
+      # Without `reason`, which changes as a rollout goes on and would start a new alert each time.
+      - alert: WorkloadStuck
+        expr: |
+          max by (group, kind, namespace, name) (
+            rollout_watch_object_unready_seconds{status!="Failed", kind!="Job"}
+          ) > 600
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has been unready for {{ $value | humanizeDuration }}."
+          description: The daemon's page and GET /v1/objects give the causes.
+
       - alert: RolloutFailed
         expr: sum by (group, kind) (increase(rollout_watch_rollouts_total{outcome="failed"}[10m])) > 0
         labels:
           severity: warning
         annotations:
           summary: A {{ $labels.kind }} rollout failed in the last 10 minutes.
-          description: The daemon's `rollout` events name the object and the reason.
+          description: GET /v1/rollouts?phase=failed names the object and the causes.
 
-      # A failed Job stays Failed until it is deleted, so Jobs are left to the alert above.
+      # For a daemon without --metrics-objects, and for objects beyond its limit.
       - alert: WorkloadsFailing
         expr: sum by (group, kind) (rollout_watch_objects{status="Failed", kind!="Job"}) > 0
         for: 15m
@@ -46,6 +71,25 @@ groups:
         annotations:
           summary: The daemon was told to watch a type that the cluster does not have.
           description: Its log names the type. Install the CRD, or correct the spelling.
+
+      - alert: RolloutWatchHistoryBehind
+        expr: rollout_watch_history_lag_seconds > 120
+        labels:
+          severity: warning
+        annotations:
+          summary: The daemon has not written its history for {{ $value | humanizeDuration }}.
+          description: Its disk is full or slow. A restart now would lose the unwritten rollouts.
+
+      - alert: RolloutWatchNotificationsFailing
+        expr: |
+          increase(rollout_watch_notification_errors_total[10m]) > 0
+          unless increase(rollout_watch_notifications_delivered_total[10m]) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Receiver {{ $labels.receiver }} takes no notifications.
+          description: The daemon's log says why.
 
       - alert: RolloutWatchAbsent
         expr: absent(rollout_watch_objects)

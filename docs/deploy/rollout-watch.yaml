@@ -44,6 +44,17 @@ subjects:
     name: rollout-watch
     namespace: rollout-watch
 ---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: rollout-watch
+  namespace: rollout-watch
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests:
+      storage: 1Gi
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -54,6 +65,9 @@ metadata:
 spec:
   # Each replica would report every rollout.
   replicas: 1
+  # The history file serves one daemon at a time.
+  strategy:
+    type: Recreate
   selector:
     matchLabels:
       app.kubernetes.io/name: rollout-watch
@@ -73,6 +87,7 @@ spec:
         runAsNonRoot: true
         runAsUser: 65532
         runAsGroup: 65532
+        # It makes the volume writable.
         fsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
@@ -84,6 +99,15 @@ spec:
             - --all-namespaces
             - --listen=:9464
             - --token-file=/etc/rollout-watch/token
+            - --history=/var/lib/rollout-watch/history.db
+            - --metrics-objects
+          env:
+            - name: ROLLOUT_WATCH_NOTIFY
+              valueFrom:
+                secretKeyRef:
+                  name: rollout-watch-notify
+                  key: urls
+                  optional: true
           ports:
             - name: http
               containerPort: 9464
@@ -114,7 +138,12 @@ spec:
             - name: token
               mountPath: /etc/rollout-watch
               readOnly: true
+            - name: history
+              mountPath: /var/lib/rollout-watch
       volumes:
+        - name: history
+          persistentVolumeClaim:
+            claimName: rollout-watch
         - name: token
           secret:
             secretName: rollout-watch

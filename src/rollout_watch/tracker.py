@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from rollout_watch.base.errors import RolloutFailed, RolloutTimeout, RolloutWatchError
 from rollout_watch.base.events import Event, StatusEvent
-from rollout_watch.base.model import Report
+from rollout_watch.base.model import Projection, Report
+from rollout_watch.base.scheduler import Scheduler
 from rollout_watch.kube.connection import connect
 from rollout_watch.rules import RuleSource, as_rules
 from rollout_watch.status.bus import Bus, Mailbox
@@ -141,6 +142,10 @@ class ServiceTracker(Tracker):
     def bus(self) -> Bus:
         return self._bus
 
+    @property
+    def scheduler(self) -> Scheduler:
+        return self._running().scheduler
+
     def new_wait(
         self,
         targets: Sequence[Target],
@@ -152,8 +157,10 @@ class ServiceTracker(Tracker):
     ) -> Wait:
         return Wait(self._running(), targets, options, within, bus=bus, elapsed=elapsed)
 
-    def observe(self, targets: Sequence[Target], options: WaitOptions) -> StandingObservation:
-        return StandingObservation(self._running(), targets, options)
+    def observe(
+        self, targets: Sequence[Target], options: WaitOptions, reads: Projection
+    ) -> StandingObservation:
+        return StandingObservation(self._running(), targets, options, reads)
 
     def statistics(self) -> list[StreamStatistics]:
         return self._running().informers.statistics()

@@ -9,8 +9,10 @@ import anyio
 from anyio.from_thread import start_blocking_portal
 from prometheus_client.parser import text_string_to_metric_families
 
+from rollout_watch.cli.flags import ReportingFlags
 from rollout_watch.cli.serving import selections
 from rollout_watch.daemon.http.endpoint import make_endpoint
+from rollout_watch.daemon.options import parse_reporting
 from rollout_watch.daemon.service import serve
 from rollout_watch.output import JsonRenderer
 from rollout_watch.tracker import ServiceTracker
@@ -139,6 +141,8 @@ class Daemon(Client):
         )
         files = [more.pop(name, None) for name in ("token_file", "cert", "key")]
         self._endpoint = make_endpoint(f"{host}:{self.port}", *(file and str(file) for file in files))
+        flags = {name: more.pop(name) for name in ReportingFlags._fields if name in more}
+        self._reporting = parse_reporting(*ReportingFlags(**flags))
         only = namespaces[0] if len(namespaces) == 1 else None
         self._options = WaitOptions(namespace=only, selector=selector, **more)
         self._targets = selections(types, namespaces, selector)
@@ -177,7 +181,7 @@ class Daemon(Client):
         with anyio.CancelScope() as scope:
             async with self.tracker:
                 task_status.started(scope)
-                await serve(self.tracker, self._targets, self._options, self._endpoint)
+                await serve(self.tracker, self._targets, self._options, self._reporting, self._endpoint)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from rollout_watch.daemon.http import limits
 from rollout_watch.status.bus import BACKLOG
 from tests.daemon.support import Daemon, about, daemon_command, read_until
 from tests.harness import objects, rbac, until
+from tests.notify.support import Hook
 
 DOCS = Path(__file__).parents[2] / "docs"
 MANUAL = (DOCS / "daemon.md").read_text()
@@ -42,13 +43,34 @@ def test_every_option_is_listed_with_a_variable_that_sets_it(monkeypatch):
     )
 
 
-def test_the_metrics_are_as_listed(daemon):
+@pytest.fixture(scope="module")
+def reporting(cluster):
+    """A daemon with every metric: it has a receiver, a failed workload and a stuck one."""
+    namespace = cluster.create_namespace()
+    for name in "missing", "hold":
+        cluster.api.create(objects.deployment(name, namespace, image=f"app:{name}"))
+    with (
+        Hook() as hook,
+        Daemon(
+            cluster.kubeconfig,
+            namespace,
+            types=("deploy", "job"),
+            grace=0,
+            notify=[hook.url],
+            metrics_objects=True,
+        ) as daemon,
+    ):
+        daemon.until(about("missing", status="Failed"))
+        yield daemon
+
+
+def test_the_metrics_are_as_listed(reporting):
     rows = re.findall(r"^\| `(rollout_watch_\w+)` \| (\w+) \|(.*?)\|", MANUAL, re.MULTILINE)
     assert {
         name.removesuffix("_total"): (type_, set(re.findall(r"\w+", labels))) for name, type_, labels in rows
     } == {
         family.name: (family.type, set(family.samples[0].labels) - {"le"})
-        for family in daemon.families()
+        for family in reporting.families()
         if family.name.startswith("rollout_watch")
     }
 
@@ -88,15 +110,28 @@ def test_the_curl_examples(daemon, shop):
         assert (json.load(curl.stdout)["outcome"], curl.wait()) == ("timeout", 22)
 
 
-def test_every_series_that_an_alert_names_is_exposed_from_the_start(daemon):
-    samples = [sample for family in daemon.families() for sample in family.samples]
+def test_every_series_that_an_alert_names_is_exposed(reporting):
+    samples = [sample for family in reporting.families() for sample in family.samples]
     (group,) = yaml.safe_load((DOCS / "deploy/alerts.yaml").read_text())["groups"]
     for rule in group["rules"]:
-        ((name, matchers),) = re.findall(r"(rollout_watch_\w+)(\{.*?\})?", rule["expr"])
-        wanted = set(re.findall(r'(\w+)!?="(\w+)"', matchers))
-        assert any(sample.name == name and wanted <= sample.labels.items() for sample in samples), rule[
-            "alert"
-        ]
+        series = re.findall(r"(rollout_watch_\w+)(\{.*?\})?", rule["expr"])
+        assert series
+        for name, matchers in series:
+            wanted = set(re.findall(r'(\w+)="(\w+)"', matchers))
+            labels = set(re.findall(r"\$labels\.(\w+)", str(rule)) + re.findall(r"(\w+)!=", matchers))
+            assert any(
+                sample.name == name and wanted <= sample.labels.items() and labels <= sample.labels.keys()
+                for sample in samples
+            ), rule["alert"]
+
+
+@pytest.mark.skipif(
+    not shutil.which("promtool"), reason="needs promtool; on Debian: apt-get install prometheus"
+)
+def test_the_alerts_fire_when_they_should():
+    command = ["promtool", "test", "rules", Path(__file__).with_name("alerts_test.yaml")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split()[-1]) == (0, "SUCCESS"), done.stdout + done.stderr
 
 
 @pytest.fixture(scope="module")
@@ -104,17 +139,20 @@ def installed(cluster):
     applied = cluster.kubectl("apply", "--validate=strict", "--warnings-as-errors", "-f", MANIFESTS)
     assert len(applied.stdout.splitlines()) == len(SHIPPED)
     cluster.api.apply(objects.secret("rollout-watch", "rollout-watch", {"token": "sesame"}))
+    # This cluster has no provisioner, so the claim is bound here.
+    claim, where = SHIPPED["PersistentVolumeClaim"], {"name": "rollout-watch", "namespace": "rollout-watch"}
+    volume = {"accessModes": claim["spec"]["accessModes"], "capacity": claim["spec"]["resources"]["requests"]}
+    volume |= {"hostPath": {"path": "/unused"}, "claimRef": where}
+    cluster.api.create(objects.custom("v1", "PersistentVolume", "history", spec=volume))
 
 
 def as_in_the_pod(arguments, tmp_path):
-    """The arguments after `daemon`, without the address, and with the token where this test has it."""
+    """The arguments after `daemon`, without the address, and with the volumes where this test has them."""
     (tmp_path / "token").write_text("sesame\n")
-    (mount,) = CONTAINER["volumeMounts"]
+    mounts = "|".join(mount["mountPath"] for mount in CONTAINER["volumeMounts"])
     assert arguments[0] == "daemon"
     assert f"--listen=:{CONTAINER['ports'][0]['containerPort']}" in arguments
-    return [
-        word.replace(mount["mountPath"], str(tmp_path)) for word in arguments[1:] if "--listen" not in word
-    ]
+    return [re.sub(mounts, str(tmp_path), word) for word in arguments[1:] if "--listen" not in word]
 
 
 def test_the_pod_is_admitted_as_restricted_and_the_role_only_reads(api, installed):
@@ -142,6 +180,8 @@ def test_the_daemon_needs_exactly_the_shipped_rights(api, cluster, installed, na
         summary = client.wait("deploy/bad", namespace=namespace, grace=0)
         assert "cannot pull app:missing" in summary["blocking"][0]["causes"][0]["message"]
         process.until(type="rollout", name="good", phase="completed")
+        assert len(client.get(f"/v1/rollouts?namespace={namespace}").json["items"]) == 5
+        assert (tmp_path / "history.db").stat().st_size
         until(lambda: client.metric("stream_stale_seconds") == 0)
         assert "warning" not in process.stderr
     granted = {

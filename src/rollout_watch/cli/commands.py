@@ -7,7 +7,7 @@ from functools import partial
 import click
 
 from rollout_watch.cli import flags
-from rollout_watch.cli.flags import ClusterFlags, Files, Format, ListenFlags, OptionParser
+from rollout_watch.cli.flags import ClusterFlags, Files, Format, ListenFlags, OptionParser, ReportingFlags
 from rollout_watch.cli.kubectl_flags import KubectlLike
 
 _EXIT_CODES = """
@@ -97,6 +97,7 @@ def status(
 )
 @flags.options_of("daemon")
 @flags.listening
+@flags.reporting
 @flags.output("json")
 @flags.cluster
 def daemon(
@@ -104,6 +105,7 @@ def daemon(
     namespace: Sequence[str],
     options: OptionParser,
     listening: ListenFlags,
+    reporting: ReportingFlags,
     output: Format,
     cluster: ClusterFlags,
 ) -> None:
@@ -119,7 +121,7 @@ def daemon(
     """
     from rollout_watch.cli.serving import run_daemon
 
-    sys.exit(run_daemon(types, namespace, options, listening, output, cluster))
+    sys.exit(run_daemon(types, namespace, options, listening, reporting, output, cluster))
 
 
 @main.command(epilog=_EXIT_CODES)

@@ -34,6 +34,16 @@ class ListenFlags(NamedTuple):
     tls_key: str | None
 
 
+class ReportingFlags(NamedTuple):
+    history: str | None = None
+    retention: str = "720h"
+    notify: tuple[str, ...] = ()
+    notify_file: str | None = None
+    notify_on: tuple[str, ...] = ("failed,stuck,recovered",)
+    stuck_after: str = "10m"
+    metrics_objects: bool = False
+
+
 class Files(NamedTuple):
     paths: tuple[str, ...]
     recursive: bool
@@ -141,5 +151,42 @@ listening = _gathered(
         "token_file": path_option("--token-file", help="The bearer token for /v1; needed off loopback."),
         "tls_cert": path_option("--tls-cert", help="Serve HTTPS with this certificate."),
         "tls_key": path_option("--tls-key", help="The key of --tls-cert."),
+    },
+)
+_USUAL = ReportingFlags()
+reporting = _gathered(
+    "reporting",
+    ReportingFlags,
+    {
+        "history": path_option("--history", help="Keep rollouts in this SQLite file, not only in memory."),
+        "retention": click.option(
+            "--retention",
+            default=_USUAL.retention,
+            show_default=True,
+            metavar="DURATION",
+            help="How long history keeps a rollout, or none.",
+        ),
+        "notify": click.option(
+            "--notify", multiple=True, metavar="URL", help="A webhook, or one of Apprise's URLs; repeatable."
+        ),
+        "notify_file": path_option("--notify-file", help="Such URLs, one a line, kept off the command line."),
+        "notify_on": click.option(
+            "--notify-on",
+            multiple=True,
+            default=_USUAL.notify_on,
+            show_default=True,
+            metavar="PHASE,...",
+            help="Also started, completed and superseded.",
+        ),
+        "stuck_after": click.option(
+            "--stuck-after",
+            default=_USUAL.stuck_after,
+            show_default=True,
+            metavar="DURATION",
+            help="A rollout that has not advanced for this long is stuck, or none.",
+        ),
+        "metrics_objects": click.option(
+            "--metrics-objects", is_flag=True, help="Name unready objects in /metrics, which needs no token."
+        ),
     },
 )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.selector import Selector
 from rollout_watch.cli.ending import STDOUT, Ending
-from rollout_watch.cli.flags import ClusterFlags, Format, ListenFlags, OptionParser
+from rollout_watch.cli.flags import ClusterFlags, Format, ListenFlags, OptionParser, ReportingFlags
 from rollout_watch.output import choose_renderer
 from rollout_watch.targets import Target, check_namespace
 from rollout_watch.targets.target import check_type
@@ -21,6 +21,7 @@ def run_daemon(
     namespaces: Sequence[str],
     parse: OptionParser,
     listening: ListenFlags,
+    reporting: ReportingFlags,
     output: Format,
     cluster: ClusterFlags,
 ) -> int:
@@ -29,8 +30,13 @@ def run_daemon(
     def run() -> int:
         from rollout_watch.cli.session import run_session
         from rollout_watch.daemon.http.endpoint import make_endpoint
+        from rollout_watch.daemon.options import parse_reporting
         from rollout_watch.daemon.service import serve
 
+        if any("://" in name for name in types):
+            # Not quoted, since it is a secret.
+            raise InputError("a URL is not a type; give each URL its own --notify")
+        reports = parse_reporting(*reporting)
         names = [check_namespace(name) for name in _split(namespaces)]
         options = parse(namespace=names[0] if len(names) == 1 else None)
         if names and options.all_namespaces:
@@ -40,7 +46,11 @@ def run_daemon(
             _allow_many_connections()
         renderer = choose_renderer(output, mode="daemon", is_terminal=os.isatty(STDOUT))
         return run_session(
-            lambda tracker: serve(tracker, targets, options, endpoint), cluster, output, renderer, ending
+            lambda tracker: serve(tracker, targets, options, reports, endpoint),
+            cluster,
+            output,
+            renderer,
+            ending,
         )
 
     return ending.run(run, on_signal=0)

@@ -1,9 +1,17 @@
-"""The daemon's life: observe, serve, and stop in order."""
+"""The daemon's life: observe, record, serve, and stop in order."""
 
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 
+import anyio
+
+from rollout_watch.daemon.history.database import HistoryDatabase
+from rollout_watch.daemon.history.store import HistoryStore
 from rollout_watch.daemon.http.endpoint import Endpoint
+from rollout_watch.daemon.notify.notifier import Notifier
+from rollout_watch.daemon.options import ReportingOptions
+from rollout_watch.daemon.origin import ORIGIN_READS
+from rollout_watch.daemon.recorder import Recorder
 from rollout_watch.daemon.rollouts import Rollouts
 from rollout_watch.targets import Target
 from rollout_watch.tracker import ServiceTracker
@@ -11,15 +19,51 @@ from rollout_watch.waits.options import WaitOptions
 
 
 async def serve(
-    tracker: ServiceTracker, targets: Sequence[Target], options: WaitOptions, endpoint: Endpoint | None
+    tracker: ServiceTracker,
+    targets: Sequence[Target],
+    options: WaitOptions,
+    reporting: ReportingOptions,
+    endpoint: Endpoint | None,
 ) -> int:
     """Runs until it is cancelled, or raises."""
-    observation = tracker.observe(targets, options)
-    observation.changes.add(Rollouts(tracker, has_selector=options.selector is not None).on_change)
+    observation = tracker.observe(targets, options, ORIGIN_READS)
     async with AsyncExitStack() as stack:
+        database = stack.enter_context(closing(HistoryDatabase(reporting.history, reporting.retention)))
+        history, notifier = HistoryStore(database), Notifier(reporting.receivers, reporting.notify_on)
+        await stack.enter_async_context(_in_background(history.run, notifier.run))
+        recorder = Recorder(tracker.scheduler, reporting.stuck_after, history.save, notifier.notify)
+        rollouts = Rollouts(tracker, observation, recorder, database.unfinished)
+        tracker.bus.listeners += [recorder.on_event, rollouts.on_event]
+        observation.changes.add(rollouts.on_change)
+        # So that no rollout ends unrecorded while the last records are written and sent.
+        stack.callback(observation.changes.discard, rollouts.on_change)
         if endpoint is not None:
+            from rollout_watch.daemon.http.routes import Routes
             from rollout_watch.daemon.http.server import listening
 
-            await stack.enter_async_context(listening(tracker, observation, endpoint))
+            routes = Routes(tracker, observation, history, notifier, names_objects=reporting.metrics_objects)
+            await stack.enter_async_context(listening(routes, endpoint))
         await observation.run()
     return 0
+
+
+@asynccontextmanager
+async def _in_background(*jobs: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    """They are cancelled only after the block has ended, and its error leaves bare, not in a group."""
+    scopes = [anyio.CancelScope(shield=True) for _ in jobs]
+
+    async def run(job: Callable[[], Awaitable[None]], scope: anyio.CancelScope) -> None:
+        with scope:
+            await job()
+
+    try:
+        async with anyio.create_task_group() as tasks:
+            for job, scope in zip(jobs, scopes, strict=True):
+                tasks.start_soon(run, job, scope)
+            try:
+                yield
+            finally:
+                for scope in scopes:
+                    scope.cancel()
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None

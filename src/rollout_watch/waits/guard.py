@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from rollout_watch.base.errors import AccessDenied, OutOfBounds
+from rollout_watch.base.model import Projection
+from rollout_watch.base.projection import union
 from rollout_watch.base.selector import Selector
 from rollout_watch.rules import Rule, parse_expression
 from rollout_watch.waits.options import WaitOptions
@@ -15,9 +17,11 @@ from rollout_watch.watch.scope import Scope
 _READ_FOR_DIAGNOSIS = ("pods", "replicasets.apps", "events")
 
 
-def widen_for_waits(rule: Rule) -> Detail:
+def widen_for_waits(rule: Rule, reads: Projection) -> Detail:
     """What the daemon reads beyond its rule, so that no wait that it takes needs a new list."""
-    return METADATA if rule.metadata_only else Detail(parse_expression("condition=Ready").reads, images=True)
+    if rule.metadata_only:
+        return METADATA
+    return Detail(union(parse_expression("condition=Ready").reads, reads), images=True)
 
 
 def confine(

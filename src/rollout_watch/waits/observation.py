@@ -8,7 +8,7 @@ from rollout_watch.base import log
 from rollout_watch.base.clock import Wakeup
 from rollout_watch.base.errors import AccessDenied
 from rollout_watch.base.listeners import Listeners
-from rollout_watch.base.model import Kind, ObjectRef, Result, Status, Verdict, identity
+from rollout_watch.base.model import Identity, Kind, ObjectRef, Projection, Result, Status, Verdict, identity
 from rollout_watch.kube.failures import RequestError, TransportError
 from rollout_watch.kube.resources import Resource, RESTMapper
 from rollout_watch.rules import ASSUME_READY, Rule
@@ -203,6 +203,13 @@ class Observation:
 class StandingObservation(Observation):
     """One with no end. Any of its types may come later, and a forbidden namespace holds up no other."""
 
+    def __init__(
+        self, cluster: Cluster, targets: Sequence[Target], options: WaitOptions, reads: Projection
+    ) -> None:
+        super().__init__(cluster, targets, options)
+        # What its listeners read of an object.
+        self._reads = reads
+
     @property
     def resources(self) -> list[Resource]:
         return list({part.store.resource.name: part.store.resource for part in self.parts}.values())
@@ -211,6 +218,14 @@ class StandingObservation(Observation):
     def missing_types(self) -> int:
         removed = {each.source.resource.name for each in self.reflectors if each.state == "missing"}
         return 0 if self._mapper is None else len({target.type for target in self.pending}) + len(removed)
+
+    def may_yet_find(self, subject: Identity) -> bool:
+        """Whether a first list that could hold this object is still to come."""
+        return self._mapper is None or any(
+            not part.attached and part.query.selections[0].namespace in (None, subject[2])
+            for part in self.parts
+            if (part.store.resource.group, part.store.resource.kind) == subject[:2]
+        )
 
     async def run(self) -> None:
         """Until it is cancelled, or raises."""
@@ -231,7 +246,7 @@ class StandingObservation(Observation):
         watched, apart = {resource.name for resource in self.resources}, []
         for query in queries:
             for scope in dict.fromkeys(query.selections) if query.resource.name not in watched else ():
-                detail = widen_for_waits(self._rule(query.resource))
+                detail = widen_for_waits(self._rule(query.resource), self._reads)
                 is_late = self._mapper is not None
                 apart.append(ResourceQuery(query.resource, {}, [scope], detail=detail, is_late=is_late))
         return apart, pending

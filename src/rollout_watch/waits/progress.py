@@ -42,6 +42,15 @@ class Change(Struct, frozen=True, gc=False):
     def starts_rollout(self) -> bool:
         return bool(self.before and self.snapshot and starts_rollout(self.before, self.snapshot))
 
+    def since(
+        self, ref: ObjectRef, template: int | None, replicas: int | None, images: tuple[str, ...]
+    ) -> "Change":
+        """As a change from a revision that an earlier process saw, and kept this much of."""
+        metadata = {"name": ref.name, "uid": ref.uid, "generation": ref.generation}
+        before = Snapshot.of({"metadata": metadata, "spec": {"replicas": replicas}})
+        before.template, before.images = template, images
+        return replace(self, before=before)
+
 
 class Member(Subject):
     # When it came to meet the goal; None while it does not.

@@ -13,7 +13,7 @@ _SWITCH = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 
 def read_switches(request: web.Request, *names: str) -> list[bool]:
-    _check_parameters(request, *names)
+    check_parameters(request, *names)
     return [_switch(request, name) for name in names]
 
 
@@ -25,16 +25,11 @@ def _switch(request: web.Request, name: str) -> bool:
 
 
 def read_filter(request: web.Request, watched: Iterable[Resource], *known: str) -> Callable[[Event], bool]:
-    """A parameter may be repeated, or list its values with commas."""
-    _check_parameters(request, *known)
-    namespaces, kinds, statuses = (
-        {part.strip().lower() for value in request.query.getall(name, ()) for part in value.split(",")}
-        for name in ("namespace", "kind", "status")
-    )
+    check_parameters(request, *known)
+    namespaces, kinds, statuses = (read_values(request, name) for name in ("namespace", "kind", "status"))
     if unknown := statuses - {status.lower() for status in Status}:
         raise InputError(f"{min(unknown)!r} is not a status; they are {', '.join(Status)}")
-    mapper = RESTMapper(watched)
-    types = {(found.group, found.kind) for kind in kinds for found in mapper.claimants(kind)}
+    types = read_types(kinds, watched)
 
     def wanted(event: Event) -> bool:
         if not isinstance(event, StatusEvent | RolloutEvent):
@@ -49,7 +44,19 @@ def read_filter(request: web.Request, watched: Iterable[Resource], *known: str) 
     return wanted
 
 
-def _check_parameters(request: web.Request, *known: str) -> None:
+def read_values(request: web.Request, name: str) -> frozenset[str]:
+    """A parameter may be repeated, or list its values with commas."""
+    values = request.query.getall(name, ())
+    return frozenset(part.strip().lower() for value in values for part in value.split(","))
+
+
+def read_types(kinds: Iterable[str], watched: Iterable[Resource]) -> set[tuple[str, str]]:
+    """The group and kind of each watched type that goes by one of these names in kubectl."""
+    mapper = RESTMapper(watched)
+    return {(found.group, found.kind) for kind in kinds for found in mapper.claimants(kind)}
+
+
+def check_parameters(request: web.Request, *known: str) -> None:
     for name in request.query:
         if name not in known:
             raise InputError(f"unknown parameter {name!r}; this route takes {', '.join(known)}")

@@ -3,19 +3,36 @@
 from aiohttp import web
 from prometheus_client import generate_latest
 
+from rollout_watch.daemon.history.store import HistoryStore
+from rollout_watch.daemon.http.history import HistoryRoutes
 from rollout_watch.daemon.http.metrics import Metrics
 from rollout_watch.daemon.http.readers import Readers
+from rollout_watch.daemon.http.reporting_metrics import ObjectMetrics, ReportingMetrics
 from rollout_watch.daemon.http.waits import Waits
+from rollout_watch.daemon.notify.notifier import Notifier
 from rollout_watch.tracker import ServiceTracker, StandingObservation
 
 
 class Routes:
-    def __init__(self, tracker: ServiceTracker, observation: StandingObservation) -> None:
+    def __init__(
+        self,
+        tracker: ServiceTracker,
+        observation: StandingObservation,
+        history: HistoryStore,
+        notifier: Notifier,
+        *,
+        names_objects: bool,
+    ) -> None:
         self._tracker, self._observation = tracker, observation
         self._waits = Waits(tracker, observation)
         self._readers = Readers(tracker, observation)
         self._metrics = Metrics(tracker, observation, self._waits.seats, self._readers.seats)
+        self._history = HistoryRoutes(history, observation)
         tracker.bus.listeners.append(self._metrics.record)
+        self._metrics.registry.register(ReportingMetrics(history, notifier))
+        if names_objects:
+            self._metrics.registry.register(objects := ObjectMetrics())
+            tracker.bus.listeners.append(objects.record)
 
     def table(self) -> list[web.RouteDef]:
         return [
@@ -24,12 +41,15 @@ class Routes:
             web.get("/metrics", self._expose_metrics),
             web.get("/v1/objects", self._readers.objects, allow_head=False),
             web.get("/v1/events", self._readers.events, allow_head=False),
+            web.get("/v1/rollouts", self._history.page, allow_head=False),
+            web.get("/v1/rollouts/{id}", self._history.one, allow_head=False),
             web.post("/v1/wait", self._waits.answer),
         ]
 
     def stop(self) -> None:
         self._waits.stop()
         self._readers.stop()
+        self._history.seats.close()
 
     async def _health(self, _request: web.Request) -> web.Response:
         return web.Response(text="ok\n")

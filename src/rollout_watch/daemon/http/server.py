@@ -16,7 +16,6 @@ from rollout_watch.daemon.http.endpoint import Endpoint, names_loopback
 from rollout_watch.daemon.http.routes import Routes
 from rollout_watch.daemon.http.static import PAGE_FILES, page_file
 from rollout_watch.kube.addresses import is_loopback
-from rollout_watch.tracker import ServiceTracker, StandingObservation
 
 _SHUTDOWN_PATIENCE = 1.0
 # Longer than a scrape interval, and than the 60 s for which load balancers reuse a connection.
@@ -24,10 +23,7 @@ _IDLE_CONNECTION_LIFE = 130.0
 
 
 @asynccontextmanager
-async def listening(
-    tracker: ServiceTracker, observation: StandingObservation, endpoint: Endpoint
-) -> AsyncIterator[None]:
-    routes = Routes(tracker, observation)
+async def listening(routes: Routes, endpoint: Endpoint) -> AsyncIterator[None]:
     app = web.Application(
         middlewares=[_errors_as_json, _guard(endpoint)], client_max_size=limits.LARGEST_BODY
     )
@@ -79,7 +75,7 @@ def _guard(endpoint: Endpoint) -> Middleware:
         if isinstance(unrouted := request.match_info.http_exception, web.HTTPMethodNotAllowed):
             unrouted.text = f"this route takes {' or '.join(sorted(unrouted.allowed_methods))}"
         elif unrouted is not None:
-            unrouted.text = "no such route; there are /v1/objects, /v1/events and /v1/wait"
+            unrouted.text = "no such route; there are /v1/objects, /v1/events, /v1/rollouts and /v1/wait"
         return await handler(request)
 
     return guard

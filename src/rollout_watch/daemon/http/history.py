@@ -1,0 +1,96 @@
+"""`/v1/rollouts`."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from aiohttp import web
+
+from rollout_watch.base.duration import parse_duration
+from rollout_watch.base.errors import InputError
+from rollout_watch.daemon.history.database import HistoryQuery, position
+from rollout_watch.daemon.history.store import HistoryStore, HistoryUnavailable
+from rollout_watch.daemon.http.limits import MOST_READERS, Seats
+from rollout_watch.daemon.http.query import check_parameters, read_types, read_values
+from rollout_watch.daemon.records import PHASES, RolloutRecord
+from rollout_watch.output import JsonRenderer
+from rollout_watch.tracker import StandingObservation
+
+DEFAULT_LIMIT = 100
+LARGEST_LIMIT = 1000
+_TOKEN = re.compile(r"([0-9]{1,18})-([0-9a-f]+)")
+
+
+class HistoryRoutes:
+    def __init__(self, history: HistoryStore, observation: StandingObservation) -> None:
+        self._history, self._observation = history, observation
+        self.seats = Seats(MOST_READERS, "queries")
+        self._json = JsonRenderer()
+
+    async def page(self, request: web.Request) -> web.Response:
+        check_parameters(request, "namespace", "kind", "name", "phase", "since", "limit", "continue")
+        limit = _read_limit(request.query.get("limit", str(DEFAULT_LIMIT)))
+        phases, kinds = read_values(request, "phase"), read_values(request, "kind")
+        if unknown := phases.difference(PHASES):
+            raise InputError(f"{min(unknown)!r} is not a phase; they are {', '.join(PHASES)}")
+        records = await self._select(
+            HistoryQuery(
+                limit=limit + 1,  # One more tells whether there is another page.
+                namespaces=read_values(request, "namespace"),
+                kinds=kinds
+                | {f"{group}/{kind}" for group, kind in read_types(kinds, self._observation.resources)},
+                names=read_values(request, "name"),
+                phases=phases,
+                since=_read_since(request.query["since"]) if "since" in request.query else None,
+                after=_read_token(request.query.get("continue", "")),
+            )
+        )
+        body = b'{"items":[%b]' % b",".join(self._json.feed(records[:limit]).splitlines())
+        if len(records) > limit:
+            body += ',"continue":"{}-{}"'.format(*position(records[limit - 1])).encode()
+        return _response(body + b"}\n")
+
+    async def one(self, request: web.Request) -> web.Response:
+        records = await self._select(HistoryQuery(ids=frozenset([request.match_info["id"]])))
+        if not records:
+            raise web.HTTPNotFound(text="the history has no such rollout; it may have expired")
+        return _response(self._json.feed(records))
+
+    async def _select(self, query: HistoryQuery) -> list[RolloutRecord]:
+        with self.seats.take():
+            try:
+                return await self._history.select(query)
+            except HistoryUnavailable as error:
+                raise web.HTTPServiceUnavailable(text=str(error), headers={"Retry-After": "5"}) from None
+
+
+def _response(body: bytes) -> web.Response:
+    return web.Response(body=body, content_type="application/json", headers={"Cache-Control": "no-store"})
+
+
+def _read_limit(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,17}", text):
+        raise InputError(f"limit: {text!r} is not a positive number")
+    return min(int(text), LARGEST_LIMIT)
+
+
+def _read_token(text: str) -> tuple[int, str] | None:
+    if not text:
+        return None
+    if (token := _TOKEN.fullmatch(text)) is None:
+        raise InputError("continue: give the value from the page before")
+    return int(token[1]), token[2]
+
+
+def _read_since(text: str) -> datetime:
+    try:
+        if "-" not in text:
+            return datetime.now(UTC) - timedelta(
+                seconds=parse_duration(text, name="since", allow_none=False) or 0
+            )
+        # An offset's + arrives as a space unless the client escapes it.
+        time = datetime.fromisoformat(re.sub(r"(?<=:\d\d)(\.\d+)? ", r"\1+", text).upper())
+    except (InputError, ValueError):
+        raise InputError(
+            f"since: {text!r} is neither a time like 2026-03-02T02:10:00Z nor a duration like 2h"
+        ) from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

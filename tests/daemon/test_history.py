@@ -1,0 +1,174 @@
+"""History and notifications as a user meets them, on the real control plane."""
+
+import json
+import random
+import re
+import resource
+import signal
+import sys
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from rollout_watch.daemon.records import RolloutRecord
+from tests.daemon.support import Daemon, create_ready, daemon_command, set_image
+from tests.harness import command, objects, until
+from tests.harness.processes import Port
+from tests.notify.support import SECRET, Hook
+
+
+def items(client, query=""):
+    reply = client.get(f"/v1/rollouts?{query}")
+    assert reply.status == 200, reply
+    return reply.json["items"]
+
+
+def phases_become(client, query, *phases):
+    def found():
+        listed = items(client, query)
+        return [item["phase"] for item in listed] == list(phases) and listed
+
+    return until(found, what=f"{phases} for {query}")
+
+
+def test_an_item_says_what_changed_who_changed_it_and_why_it_failed(api, cluster, daemon, shop):
+    create_ready(api, objects.deployment("cart", shop))
+    phases_become(daemon, "name=cart", "completed")
+    cluster.kubectl("-n", shop, "set", "image", "deploy/cart", "app=app:missing", "--record")
+    failed, first = phases_become(daemon, "name=cart", "failed", "completed")
+    started, ended = daemon.rollouts("cart")[2:]
+    assert ended.items() <= failed.items() and failed["started"] == started["time"]
+    assert (failed["previousImages"], failed["manager"]) == (first["images"], "kubectl-set")
+    assert "set image deploy/cart" in failed["changeCause"]
+    assert "cannot pull app:missing" in failed["causes"][0]["message"]
+    assert daemon.get(f"/v1/rollouts/{failed['id']}").json == failed
+
+    (sample,) = re.findall(
+        r"```json\n(.*?)```", (Path(__file__).parents[2] / "docs/history.md").read_text(), re.S
+    )
+    assert msgspec.json.decode(sample, type=RolloutRecord) and json.loads(sample).keys() == failed.keys()
+
+
+def test_filters_and_pages(api, cluster, namespace):
+    with Daemon(cluster.kubeconfig, namespace, types=("deploy", "job")) as daemon:
+        api.create(objects.deployment("a", namespace))
+        phases_become(daemon, "", "completed")
+        between = datetime.now(UTC).isoformat()
+        api.create(objects.job("b", namespace, "app:hold"))
+        phases_become(daemon, "", "started", "completed")
+        api.create(objects.deployment("c", namespace, image="app:hold"))
+        phases_become(daemon, "", "started", "started", "completed")
+        for query, expected in {
+            f"namespace={namespace},other": "cba",
+            "namespace=other": "",
+            "kind=deploy": "ca",
+            "kind=JOB&kind=unknown": "b",
+            "name=A,b&phase=Started": "b",
+            "name=a'%20OR%20''='&name=%25&name=%00&name=%ff": "",
+            f"since={between}": "cb",
+            "since=1h": "cba",
+            "since=1us": "",
+            "since=2020-01-01&limit=99999": "cba",
+        }.items():
+            assert "".join(item["object"]["name"] for item in items(daemon, query)) == expected, query
+        first = daemon.get("/v1/rollouts?limit=2").json
+        rest = daemon.get(f"/v1/rollouts?limit=1&continue={first['continue']}").json
+        assert first["items"] + rest["items"] == items(daemon) and "continue" not in rest
+
+
+@pytest.mark.parametrize(
+    "query", ["limit=0", "limit=x", "since=today", "since=-1h", "continue=x", "phase=done", "status=Failed"]
+)
+def test_a_bad_query_is_named(daemon, query):
+    assert query.partition("=")[0] in daemon.get(f"/v1/rollouts?{query}").refusal(400)
+
+
+def test_the_history_is_guarded_like_the_rest(daemon):
+    assert "no such rollout" in daemon.get("/v1/rollouts/absent").refusal(404)
+    for path in "/v1/rollouts", "/v1/rollouts/absent":
+        daemon.get(path, {"Host": "shop.example.com"}).refusal(403)
+
+
+def test_kills_at_random_moments_lose_and_double_nothing(api, cluster, kubelet, namespace, tmp_path):
+    arguments = "deploy", "-n", namespace, "--no-diagnose", "--history", tmp_path / "h.db"
+    chance, served = random.Random(7), {}
+
+    def check(client):
+        listed = items(client, "limit=1000")
+        assert len({(item["object"]["uid"], item["object"]["generation"]) for item in listed}) == len(listed)
+        now = {item["id"]: item for item in listed}
+        for key, item in served.items():
+            assert now[key]["started"] == item["started"]
+            assert now[key] == item or item["phase"] == "started"
+        served.update(now)
+
+    for life in range(3):
+        with daemon_command(*arguments, kubeconfig=cluster.kubeconfig) as (process, client):
+            api.create(objects.deployment(f"held-{life}", namespace, image="app:hold"))
+            phases_become(client, f"name=held-{life}", "started")
+            for step in range(chance.randint(3, 6)):
+                api.apply(
+                    objects.deployment(f"w{chance.randrange(2)}", namespace, image=f"app:{life}.{step}")
+                )
+                check(client)
+            api.apply(objects.deployment("w0", namespace, image=f"app:{life}"))
+            time.sleep(chance.uniform(0, 0.06))
+            process.signal(signal.SIGKILL)
+    api.delete(objects.ref("Deployment", "held-0", namespace))
+    with daemon_command(*arguments, kubeconfig=cluster.kubeconfig) as (process, client):
+        phases_become(client, "name=held-0,held-1,held-2", "started", "started", "superseded")
+        second = command.run("daemon", *arguments, kubeconfig=cluster.kubeconfig)
+        assert second.code == 2 and "another daemon is using it" in second.stderr
+        kubelet.release(namespace)
+        until(lambda: not items(client, "phase=started"))
+        check(client)
+        ended = process.until(type="rollout", name="held-1", phase="completed")
+        (item,) = items(client, "name=held-1")
+        took = datetime.fromisoformat(item["time"]) - datetime.fromisoformat(item["started"])
+        assert ended["duration"] == pytest.approx(took.total_seconds(), abs=0.5)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_full_disk_and_dead_receivers_stop_nothing_and_no_url_is_shown(api, cluster, namespace, tmp_path):
+    with Hook(503) as hook, Hook() as chat, Hook() as hanging, Port() as closed:
+        hanging.answering.clear()
+        dead = f"ann:{SECRET}@127.0.0.1:{closed}/{SECRET}"
+        (tmp_path / "urls").write_text(f"json://{chat.address}/{SECRET}\njson://{dead}\n")
+        arguments = "deploy", "-n", namespace, "--grace=0", f"--history={tmp_path}/h.db"
+        variables = {"ROLLOUT_WATCH_NOTIFY": f"{hanging.url} http://{dead} {hook.url}"}
+        variables["ROLLOUT_WATCH_NOTIFY_FILE"] = str(tmp_path / "urls")
+        with daemon_command(*arguments, kubeconfig=cluster.kubeconfig, env=variables) as (process, client):
+            limits = resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+            web = api.create(objects.deployment("web", namespace, image="app:missing"))
+            assert "cannot pull" in hook.about("web", 1)[0]["causes"][0]["message"]
+            set_image(api, web, "app:v2")
+            assert hook.phases("web", 3) == ["failed", "failed", "recovered"]
+            assert "cannot pull app:missing" in until(lambda: chat.posts)[0].json["message"]
+            until(lambda: all(client.metric("notification_errors_total", receiver=each) for each in "25"))
+            assert client.metric("history_errors_total") > 0 and items(client) == []
+            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, limits)
+            phases_become(client, "", "completed", "failed")
+            metrics = client.get("/metrics").text
+            process.signal()
+            result = process.finish()
+    assert result.code == 0
+    for said in "history is not being written", "Connection refused", "notifications were not delivered":
+        assert said in result.stderr
+    assert SECRET not in result.stdout + result.stderr + metrics
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["--notify", "http://127.0.0.1/", f"http://127.0.0.1/{SECRET}"], "give each URL its own --notify"),
+        (["--notify-on", f"http://127.0.0.1/{SECRET}"], "--notify-on takes one or more of started, stuck"),
+        (["--retention", "30d"], "retention: '30d' is not a duration"),
+        (["--stuck-after", "0"], "stuck-after cannot be 0"),
+    ],
+)
+def test_a_bad_option_ends_the_daemon(arguments, complaint):
+    result = command.run("daemon", *arguments, kubeconfig=None)
+    assert result.code == 2 and complaint in result.stderr and SECRET not in result.stderr
