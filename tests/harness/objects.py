@@ -70,7 +70,17 @@ def node(name):
     return custom("v1", "Node", name, labels=labels, status=status)
 
 
-def crd(group, kind, *, scope="Namespaced", status=True, short_names=(), versions=("v1",), plural=None):
+def crd(
+    group,
+    kind,
+    *,
+    scope="Namespaced",
+    status=True,
+    short_names=(),
+    categories=(),
+    versions=("v1",),
+    plural=None,
+):
     """A definition that accepts any content. The first version is the stored one."""
     plural = plural or kind.lower() + "s"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
@@ -81,6 +91,8 @@ def crd(group, kind, *, scope="Namespaced", status=True, short_names=(), version
         "names": {"kind": kind, "plural": plural, "singular": kind.lower(), "shortNames": list(short_names)},
         "versions": [{"name": name, "storage": name == versions[0], **shared} for name in versions],
     }
+    if categories:
+        spec["names"]["categories"] = list(categories)
     # Groups under k8s.io are refused without this.
     annotations = {"api-approved.kubernetes.io": "unapproved, a test"} if group.endswith(".k8s.io") else None
     name = f"{plural}.{group}"

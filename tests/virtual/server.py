@@ -106,6 +106,9 @@ class ApiServer:
 
     async def get(self, path, query=(), *, accept="", limit=None):
         route = Route(path, query, accept)
+        if path == "/readyz":
+            await self._arrive("readyz", route)
+            return b"ok"
         if path in ("/api", "/apis"):
             await self._arrive("discovery", route)
             return json.dumps(self.kinds.discovery(path)).encode()

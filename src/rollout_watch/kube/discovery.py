@@ -8,12 +8,14 @@ from rollout_watch.base import log
 from rollout_watch.base.errors import AccessDenied, ClusterError, ClusterUnreachable
 from rollout_watch.kube.backoff import Backoff
 from rollout_watch.kube.connection import Connection
-from rollout_watch.kube.discovery_formats import fetch_mapper
+from rollout_watch.kube.discovery_formats import fetch_mapper, is_starting
 from rollout_watch.kube.failures import ApiError, CredentialError, RequestError, TransportError
 from rollout_watch.kube.resources import RESTMapper
 
 # No new attempt on a cluster that has never answered starts later than this.
 _FIRST_CONTACT_PATIENCE = 8.0
+# A server whose /readyz fails for longer than this has some other trouble.
+_LONGEST_START = 60.0
 
 
 class Discovery:
@@ -21,7 +23,8 @@ class Discovery:
         self._connection = connection
         self._mapper = RESTMapper(())
         self._asked_at = -math.inf
-        self._reached = False
+        self._reached = self._complete = False
+        self._starting_since = math.inf
         self._in_flight: anyio.Event | None = None
         self._gave_up: ClusterError | None = None
         self.last_failure: RequestError | None = None
@@ -30,10 +33,13 @@ class Discovery:
     def latest(self) -> RESTMapper:
         return self._mapper
 
-    async def mapper(self, *, max_age: float) -> RESTMapper:
-        """A mapper no older than `max_age` seconds. Concurrent callers share one fetch."""
+    async def mapper(self, *, max_age: float, complete: bool = True) -> RESTMapper:
+        """A mapper no older than `max_age` seconds. Concurrent callers share one fetch.
+
+        A starting API server leaves out the CRDs' groups. Only if `complete` does a type's absence count.
+        """
         oldest = anyio.current_time() - max_age
-        while self._asked_at < oldest:
+        while self._asked_at < oldest or (complete and not self._complete):
             # Not a lock: callers that wake one by one would miss the first list, and each need a proof.
             if self._in_flight is not None:
                 await self._in_flight.wait()
@@ -42,18 +48,28 @@ class Discovery:
                 continue
             self._in_flight, self._gave_up = (done := anyio.Event()), None
             try:
-                await self._fetch_with_retries()
+                # Only the first may be incomplete, so that no known type is lost.
+                await self._fetch_with_retries(complete or self._asked_at > -math.inf)
             finally:
                 self._in_flight = None
                 done.set()
         return self._mapper
 
-    async def _fetch_with_retries(self) -> None:
+    async def _require_started(self) -> None:
+        since, self._starting_since = self._starting_since, math.inf
+        if await is_starting(self._connection):
+            self._starting_since = min(since, anyio.current_time())
+            if anyio.current_time() - self._starting_since < _LONGEST_START:
+                raise TransportError("the API server is still starting: /readyz fails")
+
+    async def _fetch_with_retries(self, complete: bool) -> None:
         backoff = Backoff()
         give_up_at = anyio.current_time() + _FIRST_CONTACT_PATIENCE
         while True:
             asked_at = anyio.current_time()
             try:
+                if complete:
+                    await self._require_started()
                 self._mapper = await fetch_mapper(self._connection)
             except RequestError as failure:
                 pause = backoff.next_pause(failure)
@@ -67,6 +83,7 @@ class Discovery:
                 await anyio.sleep(pause)
             else:
                 self._asked_at, self._reached, self.last_failure = asked_at, True, None
+                self._complete = complete
                 return
 
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from rollout_watch.kube.connection import Connection
-from rollout_watch.kube.failures import RequestError, TransportError
+from rollout_watch.kube.failures import ApiError, RequestError, TransportError
 from rollout_watch.kube.reader import prompt_answer
 from rollout_watch.kube.resources import Resource, RESTMapper
 
@@ -19,6 +19,8 @@ _AGGREGATED = (
 # One broken aggregated API must not hold up the others for longer than this.
 _GROUP_PATIENCE = 5.0
 _GROUPS_AT_ONCE = 16
+_NOT_ABOUT_STARTING = ("etcd", "etcd-readiness", "kms-providers", "log", "shutdown")
+_STARTING_SECONDS = 1.0
 
 _T = TypeVar("_T")
 
@@ -75,6 +77,23 @@ async def fetch_mapper(connection: Connection) -> RESTMapper:
         (resource for group in groups for resource in _resources(group)),
         (group.name for group in groups if any(v.freshness == "Stale" for v in group.versions or ())),
     )
+
+
+async def is_starting(connection: Connection) -> bool:
+    """Whether the API server is starting, and so may not list every group."""
+    try:
+        async with prompt_answer(connection):
+            await connection.get(
+                "/readyz", [("exclude", check) for check in _NOT_ABOUT_STARTING], accept="*/*"
+            )
+    except ApiError as error:
+        if error.code == 500:
+            return True
+        if error.code in (401, 429):
+            raise
+        # A proxy or a role hides it. Whatever answered is up, so it is given time to finish starting.
+        await anyio.sleep(_STARTING_SECONDS)
+    return False
 
 
 async def _groups(connection: Connection, path: str) -> list[_Group]:

@@ -70,6 +70,9 @@ class RESTMapper:
             resource for resource in self._resources if wanted.lower() in resource.categories
         )
 
+    def is_category(self, wanted: str | Kind) -> bool:
+        return isinstance(wanted, str) and not self.claimants(wanted)
+
     def by_kind(self, kind: Kind) -> Resource | None:
         """The kind at that version if it is served, else at the preferred one."""
         versions = self._by_kind.get((kind.group, kind.kind), [])

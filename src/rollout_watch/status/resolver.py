@@ -29,12 +29,12 @@ class Resolver:
     async def refresh(self, types: Collection[str | Kind]) -> None:
         """Make sure that `find` misses none of these for want of a recent discovery."""
         called_at = now()
-        mapper = await self._discovery.mapper(max_age=_MAPPER_LIFE)
+        mapper = await self._discovery.mapper(max_age=_MAPPER_LIFE, complete=False)
         found = [mapper.find(wanted) for wanted in types]
-        if not all(found):
+        if not all(found) or any(map(mapper.is_category, types)):
             await self._discovery.mapper(max_age=now() - called_at)
         elif any(not (each.has_status or is_built_in(each.group)) for some in found for each in some):
-            await self._discovery.mapper(max_age=now() - called_at + _STATUSLESS_LIFE)
+            await self._discovery.mapper(max_age=now() - called_at + _STATUSLESS_LIFE, complete=False)
 
     @property
     def mapper(self) -> RESTMapper:
