@@ -8,7 +8,7 @@ import pytest
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.selector import Selector
 from rollout_watch.targets import parse_arguments, read_objects, read_targets
-from tests.harness import ApiError
+from tests.harness import ApiError, objects
 from tests.targets.samples import BROKEN, SAVED, as_dict, as_list, manifest, save
 
 LABELS = {
@@ -93,6 +93,18 @@ def test_the_output_of_apply(bare_cluster, tmp_path, output):
     assert [target.name for target in targets] == ["a", "b"]
     whole_objects = "json" in output or "yaml" in output
     assert {target.namespace for target in targets} == {namespace if whole_objects else None}
+
+
+def test_the_output_of_rollout_restart_and_of_delete(bare_cluster, tmp_path):
+    namespace = bare_cluster.create_namespace()
+    for name in "abc":
+        bare_cluster.api.create(objects.deployment(name, namespace))
+    for command in ("rollout restart deploy -o yaml", "delete deploy --all"):
+        printed = save(tmp_path, bare_cluster.kubectl(*command.split(), "-n", namespace).stdout)
+        targets = read_targets([printed], recursive=False, selector=None, deleting=True)
+        assert [(target.namespace, target.name) for target in targets] == [
+            (namespace, name) for name in "abc"
+        ]
 
 
 @pytest.mark.parametrize(

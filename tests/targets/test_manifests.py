@@ -1,13 +1,16 @@
 import io
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from rollout_watch import Rules
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import Kind
-from rollout_watch.targets import Target, files, read_objects, read_targets
+from rollout_watch.targets import Target, documents, files, read_objects, read_targets
 from rollout_watch.targets.text import decode
 from tests.targets.samples import BROKEN, HEAD, SAVED, as_dict, as_list, manifest, save
 
@@ -60,6 +63,92 @@ def test_unusable_metadata(tmp_path, metadata, message):
 
 def test_placeholders_outside_the_metadata_do_not_stop_a_wait(tmp_path):
     assert names(save(tmp_path, manifest("a", "data:\n  image: {{IMAGE}}\n"))) == ["a"]
+
+
+def test_objects_without_separators_are_all_read(tmp_path, caplog):
+    served = "".join(manifest(name, "spec: {a: 1}\nstatus: {}\n") for name in "abc")
+    assert names(save(tmp_path, f"{served}---\n{manifest('d')}")) == ["a", "b", "c", "d"]
+    assert len(read_objects([save(tmp_path, served)], recursive=False)) == 3
+    assert not caplog.messages
+    assert names(save(tmp_path, manifest("a") + "kind: Secret\napiVersion: v1\nmetadata: {name: b}\n")) == [
+        "a",
+        "b",
+    ]
+    assert "lack a ---" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "said"),
+    [
+        (manifest("a", "  name: b\n"), "b", "lines=[5]"),
+        (manifest("a", "metadata: {name: b}\n"), "b", "lines=[5]"),
+        (manifest("a", "data:\n  k: hunter2\ndata: {}\n"), "a", "lines=[7]"),
+        (json.dumps(as_dict("a"))[:-1] + ', "metadata": {"name": "b"}}', "b", "given twice"),
+        (manifest("a", "  labels: {app: x, app: x}\n"), "a", None),
+        ("apiVersion: v1\n" + manifest("a"), "a", None),
+        (f"{HEAD}data: &m {{name: a}}\nmetadata:\n  <<: *m\n  name: b\n", "b", None),
+    ],
+)
+def test_a_key_that_replaces_a_value_is_warned_of(tmp_path, caplog, content, name, said):
+    assert names(save(tmp_path, content)) == [name]
+    assert [said in message for message in caplog.messages] == ([True] if said else [])
+    assert "hunter2" not in caplog.text
+
+
+@pytest.mark.parametrize("line", range(1, 9))
+@pytest.mark.parametrize("slip", [":\xa0", "\xa0: ", ": \xa0"])
+def test_a_no_break_space_beside_a_key_is_named(tmp_path, line, slip):
+    lines = manifest("a", "spec:\n  containers:\n  - name: x\nstatus: {}\n").split("\n")
+    key, _, value = lines[line - 1].partition(":")
+    lines[line - 1] = key + slip + value.strip()
+    with pytest.raises(InputError, match=f"line {line}: a no-break space"):
+        read(save(tmp_path, "\n".join(lines)))
+
+
+def test_a_no_break_space_in_a_value_is_text(tmp_path):
+    data = 'data:\n  a: |\n    Nom\xa0: x\n  b: "x\n    y:\xa0z"\n  c: 10\xa0km\n'
+    (document,) = read_objects([save(tmp_path, manifest("a", data))], recursive=False)
+    assert document.object["data"] == {"a": "Nom\xa0: x\n", "b": "x y:\xa0z", "c": "10\xa0km"}
+
+
+def test_what_kubectl_delete_prints(tmp_path):
+    path = save(
+        tmp_path,
+        'Warning: Immediate deletion\ndeployment.apps "a" force deleted from shop namespace\n'
+        'namespace "b" deleted\r\nconfigmap "c" deleted (server dry run)\n',
+    )
+    targets = read_targets([path], recursive=False, selector=None, deleting=True)
+    assert [(target.type, target.namespace, target.name) for target in targets] == [
+        ("deployment.apps", "shop", "a"),
+        ("namespace", None, "b"),
+        ("configmap", None, "c"),
+    ]
+    with pytest.raises(InputError, match=r"line 2: .*add --for delete"):
+        read(path)
+    with pytest.raises(InputError, match="no objects in"):
+        read(save(tmp_path, "No resources found\n"))
+
+
+@pytest.mark.parametrize("has_writer", [False, True])
+def test_a_pipe_that_never_ends(tmp_path, has_writer):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with (pipe if has_writer else Path(os.devnull)).open("r+b", buffering=0) as writer:
+        writer.write(manifest("a").encode())
+        with pytest.raises(InputError, match="pipe did not end within 50ms"):
+            read_targets([str(pipe)], recursive=False, selector=None, timeout=0.05)
+
+
+def test_a_no_break_space_in_a_rule_file_is_named(tmp_path):
+    with pytest.raises(InputError, match="line 1: a no-break space"):
+        Rules(save(tmp_path, "version:\xa01\nrules: []\n"))
+
+
+def test_slips_in_json(tmp_path):
+    assert read(save(tmp_path, json.dumps(as_dict("a", generation=2.0))))[0].generation == 2
+    with pytest.raises(InputError, match=r"'Pod\.' is not a kind"):
+        read(save(tmp_path, json.dumps(as_dict("a") | {"kind": "Pod."})))
+    with pytest.raises(InputError, match="// starts no comment"):
+        read(save(tmp_path, '{\n  // a pod\n  "kind": "Pod"\n}'))
 
 
 def test_repeats_keep_the_highest_generation(stdin):
@@ -159,6 +248,25 @@ def test_size_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match="limit of 1 MiB"):
         read(save(tmp_path, manifest("a", "#" * 2**20)))
+
+
+@pytest.mark.parametrize("values", ["[" + "{}," * 100 + "]", "\n" + "- a\n" * 100, "\n" + "-\n" * 100])
+def test_value_limit(tmp_path, monkeypatch, values):
+    monkeypatch.setattr(documents, "MAX_VALUES", 100)
+    with pytest.raises(InputError, match="limit of about 100 values"):
+        read(save(tmp_path, manifest("a", f"data: {values}")))
+
+
+def test_object_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_OBJECTS", 2)
+    three = save(tmp_path, "---\n".join(map(manifest, "abc")))
+    for too_many in (
+        lambda: read(three),
+        lambda: read_objects([three], recursive=False),
+        lambda: read(save(tmp_path, "pod/a\npod/b\npod/c\n", "names")),
+    ):
+        with pytest.raises(InputError, match="limit of 2 objects"):
+            too_many()
 
 
 def test_encodings():

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 from kubernetes_asyncio import client
@@ -7,7 +8,7 @@ from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import Kind
 from rollout_watch.base.selector import Selector
 from rollout_watch.targets import Target, from_objects
-from tests.targets.samples import as_dict, as_list
+from tests.targets.samples import as_dict, as_list, manifest, save
 
 DEPLOYMENT = Kind("apps", "v1", "Deployment")
 
@@ -38,6 +39,18 @@ def test_a_mix():
 @pytest.mark.parametrize("obj", ["deploy/a", as_dict("a"), deployment("a"), Target("ds", "a")])
 def test_one_instead_of_an_iterable(obj):
     assert [target.name for target in convert(obj)] == ["a"]
+
+
+def test_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, file in (("a", "k8s/a.yaml"), ("b", "k8s/b.yml"), ("c", "-")):
+        save(tmp_path, manifest(name), file)
+    assert [target.name for target in convert(Path("k8s"))] == ["a", "b"]
+    assert [target.name for target in convert([Path("-"), "ds/d"])] == ["c", "d"]
+    with pytest.raises(InputError, match=r"no objects in .*app\.yaml"):
+        convert([Path("k8s"), Path(save(tmp_path, ""))])
+    with pytest.raises(InputError, match="cannot read absent"):
+        convert(Path("absent"))
 
 
 def test_a_model_gives_its_version():
@@ -85,6 +98,8 @@ def test_every_model_that_the_client_can_watch_has_its_type_inferred():
         (client.V1PodTemplateSpec(), "cannot tell the type"),
         (Target("ds", ".."), "cannot be an object's name"),
         ("deploy", "names no object"),
+        (deployment("a").to_dict(), "snake case.*pass the model itself"),
+        (client.V1Deployment, "not type"),
     ],
 )
 def test_refusals(objs, message):

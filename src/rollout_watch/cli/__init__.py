@@ -1,6 +1,7 @@
 """The command: arguments, signals and exit codes."""
 
 import gc
+import logging
 import os
 import signal
 import sys
@@ -15,6 +16,10 @@ def run() -> NoReturn:
     gc.disable()
     from rollout_watch.cli.commands import main
 
+    # Until a console takes the log over.
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    logging.getLogger("rollout_watch").addHandler(handler)
     code = 0
     try:
         main(prog_name="rollout-watch")

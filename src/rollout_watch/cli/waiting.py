@@ -12,6 +12,9 @@ from rollout_watch.output import choose_renderer
 from rollout_watch.targets import Target, parse_arguments, read_targets
 from rollout_watch.waits.options import WaitOptions
 
+# One look has no timeout to lend to a pipe.
+_INPUT_PATIENCE = 300.0
+
 
 def run_wait(
     words: Sequence[str], files: Files, parse: OptionParser, output: Format, cluster: ClusterFlags
@@ -51,4 +54,10 @@ def _targets(words: Sequence[str], files: Files, options: WaitOptions) -> list[T
         return parse_arguments(words, selector=options.selector, select_all=options.select_all)
     if words:
         raise InputError(f"{words[0]!r} cannot be combined with -f; each file needs its own -f")
-    return read_targets(files.paths, recursive=files.recursive, selector=options.selector)
+    return read_targets(
+        files.paths,
+        recursive=files.recursive,
+        selector=options.selector,
+        timeout=_INPUT_PATIENCE if options.timeout == 0 else options.timeout,
+        deleting=options.goal == "delete",
+    )

@@ -15,7 +15,7 @@ from rollout_watch.rules.checks import Check, ConditionCheck, FieldCheck
 from rollout_watch.rules.fields import one_line, section
 from rollout_watch.rules.rule import Context, Decide, Rule, exists
 from rollout_watch.rules.verdicts import current, failed, no_status, waiting
-from rollout_watch.targets.text import decode
+from rollout_watch.targets.text import NO_BREAK_SPACE, decode, no_break_lines
 
 _STAGES = ("inProgress", "failed", "current")
 # A name that no kind can have would leave its rule unused, and nobody would notice.
@@ -35,6 +35,8 @@ def load_rules(file: str | os.PathLike[str]) -> list[tuple[Rule, str]]:
         documents = [node for node in yaml.compose_all(source, yaml.SafeLoader) if node.tag != _NULL]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if slips := no_break_lines(source) & {line - 1, line}:
+            raise InputError(f"{path}, line {min(slips)}: {NO_BREAK_SPACE}") from None
         raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{path}: not a YAML text file") from None

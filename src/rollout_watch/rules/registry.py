@@ -15,6 +15,7 @@ from rollout_watch.rules import builtin, pods, workloads
 from rollout_watch.rules.fields import text
 from rollout_watch.rules.rule import Context, Rule, without_secrets
 from rollout_watch.rules.verdicts import current, waiting
+from rollout_watch.targets import one_object
 
 _BUILT_IN = {rule.name: rule for rule in (*workloads.RULES, *pods.RULES, *builtin.RULES)}
 _BUILT_IN_KINDS = {
@@ -45,6 +46,8 @@ class Rules:
         self._found: dict[tuple[str, str], Rule] = {}
         self._use_catalog = True
         for file in files:
+            if not isinstance(file, str | os.PathLike):
+                raise InputError(f"rules must be a Rules or the paths of files, not {type(file).__name__}")
             from rollout_watch.rules.files import load_rules
 
             for rule, place in load_rules(file):
@@ -145,7 +148,9 @@ _DEFAULT = Rules()
 def as_rules(source: RuleSource | None) -> Rules:
     if isinstance(source, Rules):
         return source
-    return Rules(source) if isinstance(source, str | os.PathLike) else Rules(*(source or ()))
+    if isinstance(source, str | os.PathLike) or not isinstance(source, Iterable | None):
+        return Rules(source)
+    return Rules(*(source or ()))
 
 
 def rule_for(obj: Json, rules: Rules) -> Rule:
@@ -180,10 +185,9 @@ def _is_slip(written: str, meant: str) -> bool:
     return group == meant_group and bool(get_close_matches(kind, [meant_kind], cutoff=0.8))
 
 
-def evaluate(obj: Json, *, rules: RuleSource | None = None) -> Verdict:
-    """The verdict for one object. It does no I/O, unless `rules` names files."""
-    if not isinstance(obj, dict):
-        raise InputError(f"evaluate needs an object as a dict, not {type(obj).__name__}")
+def evaluate(obj: object, *, rules: RuleSource | None = None) -> Verdict:
+    """The verdict for one object. It does no I/O, unless it is given files."""
+    obj = one_object(obj)
     verdict = rule_for(obj, _DEFAULT if rules is None else as_rules(rules)).judge(obj, _NO_CLUSTER)
     # Rules share their verdicts between objects, and this one is the caller's to change.
     return replace(verdict, progress=dict(verdict.progress))

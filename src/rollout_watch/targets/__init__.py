@@ -2,7 +2,7 @@
 
 from rollout_watch.targets.arguments import parse_arguments
 from rollout_watch.targets.manifests import read_targets
-from rollout_watch.targets.objects import from_objects
+from rollout_watch.targets.objects import from_objects, one_object
 from rollout_watch.targets.saved import Document, read_objects
 from rollout_watch.targets.target import Target, check_namespace
 
@@ -11,6 +11,7 @@ __all__ = [
     "Target",
     "check_namespace",
     "from_objects",
+    "one_object",
     "parse_arguments",
     "read_objects",
     "read_targets",

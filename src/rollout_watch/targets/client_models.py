@@ -1,6 +1,8 @@
-"""The identity of a kubernetes-asyncio model, read without importing that package."""
+"""The objects of Python's Kubernetes clients as manifests, read without importing those packages."""
 
 import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from rollout_watch.base.errors import InputError
@@ -40,23 +42,53 @@ _GROUP_OF_PREFIX = {"Core": "", "Events": "events.k8s.io", "Resource": "resource
 _CLASS_NAME = r"([A-Z][a-z]+)?(V[0-9]+(?:(?:alpha|beta)[0-9]+)?)([A-Z]\w*)"
 
 
-def is_model(obj: object) -> bool:
-    return hasattr(obj, "attribute_map") and hasattr(obj, "metadata") and not isinstance(obj, type)
+def is_object(obj: object) -> bool:
+    """A manifest, a generated model, or an object of kr8s or of a dynamic client."""
+    # The class is asked, because a dynamic client's objects have every attribute.
+    return isinstance(obj, Mapping) or hasattr(type(obj), "attribute_map") or hasattr(type(obj), "to_dict")
 
 
-def as_manifest(model: Any, origin: str) -> Json:
-    """The type and metadata of a model, or of each item of a list model."""
-    if "items" in model.attribute_map:
-        items = [as_manifest(item, origin) if is_model(item) else item for item in model.items or ()]
+def as_manifest(obj: Any, origin: str) -> Json:
+    """What the API server would have sent for something that `is_object`."""
+    if isinstance(obj, Mapping):
+        return dict(obj)
+    if not hasattr(type(obj), "attribute_map"):
+        if not isinstance(manifest := obj.to_dict(), dict):
+            raise InputError(f"{origin}: this {type(obj).__name__} is not a Kubernetes object")
+        return manifest
+    if "items" in obj.attribute_map:
+        items = [as_manifest(item, origin) if is_object(item) else item for item in obj.items or ()]
         return {"kind": "List", "items": items}
-    api_version, kind = getattr(model, "api_version", None), getattr(model, "kind", None)
-    if not api_version or not kind:
-        class_api_version, class_kind = _type_of_class(type(model), origin)
-        api_version, kind = api_version or class_api_version, kind or class_kind
-    metadata = model.metadata
-    if hasattr(metadata, "attribute_map"):
-        metadata = {key: getattr(metadata, attribute) for attribute, key in metadata.attribute_map.items()}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
+    manifest = _as_json(obj)
+    if not manifest.get("apiVersion") or not manifest.get("kind"):
+        api_version, kind = _type_of_class(type(obj), origin)
+        manifest |= {
+            "apiVersion": manifest.get("apiVersion") or api_version,
+            "kind": manifest.get("kind") or kind,
+        }
+    return dict(manifest)
+
+
+def refuse_snake_case(manifest: Json, origin: str) -> None:
+    """Read as it stands, such a Deployment would seem to have no ready replicas."""
+    if "api_version" in manifest:
+        raise InputError(
+            f"{origin}: its keys are in snake case, as a model's to_dict() gives them; pass the model itself"
+        )
+
+
+def _as_json(value: Any) -> Any:
+    if names := getattr(type(value), "attribute_map", None):
+        value = {
+            key: found for name, key in names.items() if (found := getattr(value, name, None)) is not None
+        }
+    if isinstance(value, Mapping):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    return value
 
 
 def _type_of_class(cls: type, origin: str) -> tuple[str, str]:

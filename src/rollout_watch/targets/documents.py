@@ -5,18 +5,29 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from rollout_watch.base import log
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import Json
+from rollout_watch.targets.files import check_count
+from rollout_watch.targets.yaml_scalars import resolve
 
+# With the size of a file, this keeps the worst input under 2 GB of memory.
+MAX_VALUES = 5_000_000
+_VALUE_STARTS = (":", ",", "[", "{", "- ", "-\n", "-\r", "? ")
 _MAX_LIST_DEPTH = 100
 _BLANK = re.compile(r"[ \t\r\n\ufeff]*")
 
 
 def read_documents(text: str, place: str) -> Iterator[tuple[Any, str]]:
     """Yield each document that is not empty, and its origin."""
-    for number, document in enumerate(_parse(text, place), 1):
-        if document is not None:
-            yield document, f"{place}, document {number}"
+    if sum(map(text.count, _VALUE_STARTS)) > MAX_VALUES:
+        raise InputError(f"{place}: more than the limit of about {MAX_VALUES:,} values; split it into files")
+    try:
+        for number, document in enumerate(_parse(text, place), 1):
+            if document is not None:
+                yield document, f"{place}, document {number}"
+    except MemoryError:
+        raise InputError(f"{place}: too large for the memory that this process may use") from None
 
 
 def open_lists(document: Any, origin: str, depth: int = 0) -> Iterator[tuple[Json, str]]:
@@ -66,7 +77,17 @@ def _parse_yaml(text: str, place: str) -> Iterator[Any]:
 
 
 def _parse_json(text: str, place: str) -> list[Any]:
-    decoder = json.JSONDecoder()
+    replaced = False
+
+    def as_mapping(pairs: list[tuple[str, Any]]) -> Json:
+        nonlocal replaced
+        mapping = dict(pairs)
+        if len(mapping) < len(pairs):
+            replaced |= any(mapping[key] != value for key, value in pairs)
+        return mapping
+
+    # As in YAML, 2.0 is 2.
+    decoder = json.JSONDecoder(object_pairs_hook=as_mapping, parse_float=resolve)
     documents: list[Any] = []
     position = 0
     while (position := _skip_blank(text, position)) < len(text):
@@ -81,6 +102,9 @@ def _parse_json(text: str, place: str) -> list[Any]:
         except ValueError:
             raise InputError(f"{origin}: a number has too many digits") from None
         documents.append(document)
+        check_count(len(documents), place)
+    if replaced:
+        log.warning("a key is given twice; as for kubectl, only the later counts", file=place)
     return documents
 
 

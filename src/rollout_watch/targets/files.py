@@ -1,51 +1,68 @@
 """The texts behind -f: files, directories, patterns and standard input."""
 
+import os
 import re
+import select
 import sys
 from collections.abc import Iterator, Sequence
 from io import BufferedReader
 from pathlib import Path
+from time import monotonic
 from typing import BinaryIO, cast
 
+from rollout_watch.base.duration import format_duration
 from rollout_watch.base.errors import InputError
 from rollout_watch.targets.text import decode
 
-MAX_BYTES = 256 * 2**20
+MAX_BYTES = 128 * 2**20
+MAX_OBJECTS = 200_000
 STDIN = "standard input"
 _ENDINGS = (".yaml", ".yml", ".json")
 
 
-def read_texts(paths: Sequence[str], *, recursive: bool) -> Iterator[tuple[str, str]]:
-    """Yield each source's name and text."""
+def read_texts(
+    paths: Sequence[str], *, recursive: bool, timeout: float | None = None
+) -> Iterator[tuple[str, str]]:
+    """Yield each source's name and text. A pipe has `timeout` seconds to end."""
     if list(paths).count("-") > 1:
         raise InputError("standard input (-f -) can be read only once")
     for given in paths:
         try:
-            if given == "-":
-                yield STDIN, _read_stdin()
-                continue
-            for path in _files(given, recursive):
-                with path.open("rb") as file:
-                    yield str(path), _read(file, str(path))
+            if given != "-":
+                for path in _files(given, recursive):
+                    with open(path, "rb", opener=_open_at_once if timeout else None) as file:
+                        yield str(path), _read(file, str(path), timeout)
+            elif sys.stdin is None:
+                raise InputError(f"cannot read {STDIN}: it is closed")
+            else:
+                yield STDIN, _read(sys.stdin.buffer, STDIN, timeout)
         except OSError as error:
             place = STDIN if given == "-" else error.filename or given
             raise InputError(f"cannot read {place}: {error.strerror or error}") from None
 
 
-def _read_stdin() -> str:
-    if sys.stdin is None:
-        raise InputError(f"cannot read {STDIN}: it is closed")
-    return _read(sys.stdin.buffer, STDIN)
+def check_count(count: int, place: str) -> None:
+    if count > MAX_OBJECTS:
+        raise InputError(f"{place}: more than the limit of {MAX_OBJECTS:,} objects")
 
 
-def _read(file: BinaryIO, place: str) -> str:
-    data = bytearray()
+def _open_at_once(path: str, flags: int) -> int:
+    """Opening a named pipe would wait for its writer, however long."""
+    return os.open(path, flags | os.O_NONBLOCK)
+
+
+def _read(file: BinaryIO, place: str, timeout: float | None) -> str:
+    data, started_at = bytearray(), monotonic()
     # One read at a time: a single call that read it all would put off signals until the input ends.
-    while chunk := cast(BufferedReader, file).read1(2**20):
+    while len(data) <= MAX_BYTES:
+        if timeout and not select.select([file], [], [], max(0, started_at + timeout - monotonic()))[0]:
+            raise InputError(
+                f"{place} did not end within {format_duration(timeout)}; is its writer still running?"
+            )
+        if not (chunk := cast(BufferedReader, file).read1(2**20)):
+            return decode(data, place)
         data += chunk
-        if len(data) > MAX_BYTES:
-            raise InputError(f"{place}: larger than the limit of {MAX_BYTES // 2**20} MiB")
-    return decode(bytes(data), place)
+    raise InputError(f"{place}: larger than the limit of {MAX_BYTES // 2**20} MiB")
 
 
 def _files(given: str, recursive: bool) -> list[Path]:

@@ -7,27 +7,40 @@ from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import Json
 from rollout_watch.base.selector import Selector
 from rollout_watch.targets.documents import open_lists, read_documents
-from rollout_watch.targets.files import describe, read_texts
+from rollout_watch.targets.files import check_count, describe, read_texts
 from rollout_watch.targets.name_lines import has_name_lines, read_name_lines
 from rollout_watch.targets.target import Target, check_name, check_namespace, parse_kind, without_repeats
 
 
-def read_targets(paths: Sequence[str], *, recursive: bool, selector: str | None) -> list[Target]:
+def read_targets(
+    paths: Sequence[str],
+    *,
+    recursive: bool,
+    selector: str | None,
+    timeout: float | None = None,
+    deleting: bool = False,
+) -> list[Target]:
     """The objects that `kubectl apply` would find with the same -f, -R and -l, each once."""
     parsed = None if selector is None else Selector.parse(selector)
     targets: list[Target] = []
-    for place, text in read_texts(paths, recursive=recursive):
-        if not has_name_lines(text):
-            for document, origin in read_documents(text, place):
-                targets += manifest_targets(document, origin, parsed)
-        elif parsed is None:
-            targets += read_name_lines(text, place)
-        else:
-            raise InputError(f"{place}: a list of names has no labels for a selector (-l) to match")
+    for place, text in read_texts(paths, recursive=recursive, timeout=timeout):
+        for target in text_targets(text, place, parsed, deleting=deleting):
+            targets.append(target)
+            check_count(len(targets), place)
     if not targets:
         matching = f" that match {parsed}" if parsed else ""
         raise InputError(f"no objects{matching} in {describe(paths)}")
     return without_repeats(targets)
+
+
+def text_targets(text: str, place: str, selector: Selector | None, *, deleting: bool) -> Iterator[Target]:
+    if not has_name_lines(text):
+        for document, origin in read_documents(text, place):
+            yield from manifest_targets(document, origin, selector)
+    elif selector is None:
+        yield from read_name_lines(text, place, deleting=deleting)
+    else:
+        raise InputError(f"{place}: a list of names has no labels for a selector (-l) to match")
 
 
 def manifest_targets(document: Any, origin: str, selector: Selector | None) -> Iterator[Target]:

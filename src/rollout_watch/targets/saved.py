@@ -8,7 +8,7 @@ from msgspec import Struct
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import Json
 from rollout_watch.targets.documents import open_lists, read_documents
-from rollout_watch.targets.files import describe, read_texts
+from rollout_watch.targets.files import check_count, describe, read_texts
 from rollout_watch.targets.name_lines import has_name_lines
 
 _CHANGES = ("ADDED", "MODIFIED", "DELETED")
@@ -32,6 +32,7 @@ def read_objects(paths: Sequence[str], *, recursive: bool) -> list[Document]:
             raise InputError(f"{place}: these are names, not objects; save them with kubectl get -o yaml")
         for document, origin in read_documents(text, place):
             documents += _unwrap(document, origin)
+            check_count(len(documents), place)
     if not documents:
         raise InputError(f"no objects in {describe(paths)}")
     return documents

@@ -55,7 +55,7 @@ def parse_kind(api_version: str, kind: str) -> Kind:
     match = _API_VERSION.fullmatch(api_version)
     if not match:
         raise InputError(f"apiVersion {api_version!r} is not of the form v1 or apps/v1")
-    if not _TYPE.fullmatch(kind):
+    if not _TYPE.fullmatch(kind) or "." in kind:
         raise InputError(f"{kind!r} is not a kind")
     return Kind(match[1] or "", match[2], kind)
 

@@ -5,19 +5,22 @@ PyYAML's own loader overflows the C stack on deep nesting, has no bound on alias
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, StreamEndEvent
 
+from rollout_watch.base import log
 from rollout_watch.base.errors import InputError
+from rollout_watch.targets.yaml_errors import Refusal, explain, refusing_no_break_spaces
 from rollout_watch.targets.yaml_scalars import as_key, resolve
 
 MAX_DEPTH = 200
 MAX_ALIASED_VALUES = 1_000_000
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_OBJECT_STARTS = ("apiVersion", "kind", "metadata")
 _TAG = "tag:yaml.org,2002:"
 _RESOLVED_TAGS = {f"{_TAG}{name}" for name in ("null", "bool", "int", "float")}
 
@@ -28,56 +31,42 @@ class _Anchor(NamedTuple):
     height: int
 
 
-class _Refusal(Exception):
-    def __init__(self, problem: str, event: Any) -> None:
-        self.problem = problem
-        self.problem_mark = event.start_mark
-
-
 def read_yaml(text: str, place: str) -> Iterator[Any]:
     """Each document, None for an empty one. Errors never quote the text, which may be a Secret."""
     # Files that were joined with cat keep their byte order marks.
     text = text.replace("\n\ufeff", "\n")
     # A Helm template that trims a line break leaves a comment touching the separator; kubectl splits there.
     text = re.sub(r"(?m)^---#", "--- #", text) if "---#" in text else text
-    number = 1
+    number, builder = 1, _Builder(text)
     try:
-        for document in _Builder(text).documents():
+        for document in builder.documents():
             yield document
             number += 1
-    except (yaml.MarkedYAMLError, _Refusal) as error:
-        raise InputError(f"{place}, document {number}, {_explain(error, text)}") from None
+    except (yaml.MarkedYAMLError, Refusal) as error:
+        raise InputError(f"{place}, document {number}, {explain(error, text)}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(0, text.find(chr(max(0, int(error.character)))))) + 1
         raise InputError(f"{place}, line {line}: YAML does not allow control characters") from None
-
-
-def _explain(error: Any, text: str) -> str:
-    line = error.problem_mark.line
-    if isinstance(error, _Refusal):
-        return f"line {line + 1}: {error.problem}"
-    message = f"line {line + 1}: broken YAML: {error.problem}"
-    if error.context and error.context_mark and error.context_mark.line != line:
-        message += f" {error.context} that starts on line {error.context_mark.line + 1}"
-    source = "".join(text.split("\n", line + 1)[line : line + 1])
-    if "{{" in source:
-        return f"{message}; if this is a template, render it first"
-    if source.lstrip(" ").startswith("\t"):
-        return f"{message}; indent with spaces, not tabs"
-    if "\xa0" in source:
-        return f"{message}; this line has a no-break space"
-    if source.startswith("```"):
-        return f"{message}; remove the Markdown fence"
-    return message
+    if builder.replaced:
+        lines = sorted(set(builder.replaced))[:5]
+        log.warning("a key is given twice; as for kubectl, only the later counts", file=place, lines=lines)
+    if builder.unseparated:
+        log.warning("objects lack a --- between them; kubectl applies only the last", file=place)
 
 
 class _Builder:
     def __init__(self, text: str) -> None:
-        self._next: Any = _Parser(text).get_event
+        self._next: Any = refusing_no_break_spaces(_Parser(text).get_event, text)
         self._anchors: dict[str, _Anchor] = {}
         self._built = 0
         self._aliased = 0
         self._deepest = 0
+        # The lines of keys that replace another value, and whether a --- seems to have been forgotten.
+        self.replaced: list[int] = []
+        self.unseparated = False
+        # The objects of this document before the one being built, and the line on which that starts.
+        self._objects: list[dict[str, Any]] = []
+        self._last_start = 0
 
     def documents(self) -> Iterator[Any]:
         self._next()
@@ -85,10 +74,26 @@ class _Builder:
             self._anchors.clear()
             document = self._node(self._next(), 0)
             self._next()
-            yield document
+            yield from self._split(document)
+
+    def _split(self, last: Any) -> list[Any]:
+        """`kubectl rollout restart -o yaml` prints its objects as one document."""
+        objects, self._objects = self._objects, []
+        if not objects:
+            return [last]
+        if not _is_object(last):
+            self.replaced.append(self._last_start)
+            objects[-1].update(last)
+        else:
+            objects.append(last)
+        self.unseparated |= any("status" not in each for each in objects[:-1])
+        return objects
 
     def _node(self, event: Any, depth: int) -> Any:
         if event.anchor is None:
+            if type(event) is ScalarEvent and event.tag is None:  # most are, so they are spared two calls
+                self._built += 1
+                return event.value if event.style else resolve(event.value)
             return self._value(event, depth)
         if type(event) is AliasEvent:
             return self._alias(event, depth)
@@ -103,16 +108,16 @@ class _Builder:
     def _alias(self, event: Any, depth: int) -> Any:
         anchor = self._anchors.get(event.anchor)
         if anchor is None:
-            raise _Refusal("an alias (*) has no finished anchor (&) before it in this document", event)
+            raise Refusal("an alias (*) has no finished anchor (&) before it in this document", event)
         self._aliased += anchor.size
         if self._aliased > MAX_ALIASED_VALUES:
-            raise _Refusal(f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values", event)
+            raise Refusal(f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values", event)
         self._reach(depth + anchor.height, event)
         return anchor.value
 
     def _reach(self, depth: int, event: Any) -> None:
         if depth > MAX_DEPTH:
-            raise _Refusal(f"nested deeper than the limit of {MAX_DEPTH} levels", event)
+            raise Refusal(f"nested deeper than the limit of {MAX_DEPTH} levels", event)
         if depth > self._deepest:
             self._deepest = depth
 
@@ -131,14 +136,27 @@ class _Builder:
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
+        merged: Container[str] = ()
         while type(event := self._next()) is not MappingEndEvent:
-            key = self._node(event, depth)
+            key, value = self._node(event, depth), self._node(self._next(), depth)
+            if type(key) is not str:
+                key = as_key(key)  # even a mapping: `image: {{IMAGE}}` need not stop a wait
             if key == "<<" and _is_merge(event):
-                _merge(mapping, self._node(self._next(), depth), event)
-            else:
-                # A key that is a mapping is let through: `image: {{IMAGE}}` need not stop a wait.
-                mapping[key if type(key) is str else as_key(key)] = self._node(self._next(), depth)
+                _merge(mapping, value, event)
+                merged = set(mapping)
+                continue
+            if key in mapping and key not in merged:
+                if depth == 1 and key in _OBJECT_STARTS and _is_object(mapping):
+                    self._objects.append(mapping)
+                    mapping, self._last_start = {}, event.start_mark.line + 1
+                elif mapping[key] != value:
+                    self.replaced.append(event.start_mark.line + 1)
+            mapping[key] = value
         return mapping
+
+
+def _is_object(mapping: dict[str, Any]) -> bool:
+    return "kind" in mapping and ("metadata" in mapping or "items" in mapping)
 
 
 def _scalar(event: Any) -> Any:
@@ -150,7 +168,7 @@ def _scalar(event: Any) -> Any:
         try:
             return base64.b64decode(event.value).decode(errors="replace")
         except ValueError:
-            raise _Refusal("a !!binary value is not base64", event) from None
+            raise Refusal("a !!binary value is not base64", event) from None
     return event.value
 
 
@@ -162,5 +180,5 @@ def _merge(mapping: dict[str, Any], value: Any, event: Any) -> None:
     # For kubectl, against the YAML specification, merged keys replace those written above the `<<`.
     for source in reversed(value) if isinstance(value, list) else [value]:
         if not isinstance(source, dict):
-            raise _Refusal("a merge key (<<) needs a mapping or a list of mappings", event)
+            raise Refusal("a merge key (<<) needs a mapping or a list of mappings", event)
         mapping.update(source)

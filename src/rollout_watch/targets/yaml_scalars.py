@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -13,6 +14,7 @@ _INTEGER = re.compile(r"[-+]?(?:(?P<octal>0[0-7]+)|0[xX][0-9a-fA-F]+|0[oO][0-7]+
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 
+@lru_cache(maxsize=1024)
 def resolve(text: str) -> str | float | bool | None:
     if text in _WORDS:
         return _WORDS[text]

@@ -10,7 +10,7 @@ from rollout_watch.base.errors import AccessDenied
 from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import Identity, Kind, ObjectRef, Projection, Result, Status, Verdict, identity
 from rollout_watch.kube.failures import RequestError, TransportError
-from rollout_watch.kube.resources import Resource, RESTMapper
+from rollout_watch.kube.resources import Resource, RESTMapper, is_built_in
 from rollout_watch.rules import ASSUME_READY, Rule
 from rollout_watch.status.bus import Bus, LatestStatus
 from rollout_watch.status.cluster import Cluster
@@ -132,11 +132,16 @@ class Observation:
             return []
         return [_no_match(part.query) for part in selecting if part.attached]
 
+    def _went_with_its_crd(self, target: Target) -> bool:
+        """A type that kubectl printed is no typo, and `kubectl delete` may have taken its CRD too."""
+        group = target.type.partition(".")[2] if isinstance(target.type, str) and target.origin else ""
+        return self.options.goal == "delete" and not is_built_in(group)
+
     def _sort_pending(self) -> tuple[list[ResourceQuery], list[Target]]:
         namespace, resolver = self._cluster.connection.namespace, self._resolver
         queries, pending = sort_targets(self.pending, self.options, resolver, namespace)
         for target in pending:
-            if not resolver.may_arrive(target.type):
+            if not resolver.may_arrive(target.type) and not self._went_with_its_crd(target):
                 is_path = not target.origin and (target.name or "").endswith((".yaml", ".yml", ".json"))
                 place = "to read a file, put -f before it" if is_path else target.origin
                 raise resolver.unknown(target.type, place)
