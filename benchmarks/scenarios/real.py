@@ -134,12 +134,13 @@ def manifests(bench) -> Section:
         f"One file of {megabytes(fleet.manifests.stat().st_size)}; all its objects are ready.",
         ("Command", *COST_COLUMNS),
     )
-    section.add(
-        "`wait -f`", *cost_cells(bench.run(tools.wait(fleet, "-f", fleet.manifests), ready=fleet.size))
-    )
+    ours = bench.run(tools.wait(fleet, "-f", fleet.manifests), ready=fleet.size)
+    section.add("`wait -f`", *cost_cells(ours))
     load = "import sys, yaml\nfor _ in yaml.load_all(open(sys.argv[1]), yaml.CSafeLoader): pass"
-    loading = bench.run([sys.executable, "-c", load, fleet.manifests], repeats=False)
+    loading = bench.run([sys.executable, "-c", load, fleet.manifests])
     section.add("PyYAML's C loader, only reading the file", *cost_cells(loading))
+    ratio = ours.costs.wall / loading.costs.wall
+    section.at_most("`wait -f`: wall time against PyYAML's C loader alone", ratio, 1.3, " times")
     return section
 
 
