@@ -16,7 +16,7 @@ from rollout_watch.base.model import Cause, ObjectRef, Report, Result, Status, V
 from rollout_watch.rules import Rules, evaluate
 
 if TYPE_CHECKING:
-    from rollout_watch.tracker import Tracker
+    from rollout_watch.tracker import Tracker, wait_all_sync
 
 __all__ = [
     "AccessDenied",
@@ -40,14 +40,15 @@ __all__ = [
     "Tracker",
     "Verdict",
     "evaluate",
+    "wait_all_sync",
 ]
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         # `--help`, `check` and `evaluate` need none of the machinery behind it.
-        if name == "Tracker":
-            from rollout_watch.tracker import Tracker
+        if name in ("Tracker", "wait_all_sync"):
+            from rollout_watch import tracker
 
-            return Tracker
+            return getattr(tracker, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

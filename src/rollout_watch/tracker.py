@@ -1,7 +1,7 @@
 """The one door to a cluster, for the library, the command and the daemon."""
 
+import asyncio
 import inspect
-import os
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -9,6 +9,7 @@ from functools import partial
 from types import TracebackType
 from typing import Any, Concatenate, ParamSpec, Self
 
+from anyio.from_thread import start_blocking_portal
 from msgspec.structs import replace
 
 from rollout_watch.base.errors import RolloutFailed, RolloutTimeout, RolloutWatchError
@@ -16,10 +17,11 @@ from rollout_watch.base.events import Event, StatusEvent
 from rollout_watch.base.model import Projection, Report
 from rollout_watch.base.scheduler import Scheduler
 from rollout_watch.kube.connection import connect
+from rollout_watch.kube.kubeconfig import KubeconfigSource
 from rollout_watch.rules import RuleSource, as_rules
 from rollout_watch.status.bus import Bus, Mailbox
 from rollout_watch.status.cluster import Cluster, running_cluster
-from rollout_watch.targets import Target, from_objects
+from rollout_watch.targets import Target, check_namespace, from_objects
 from rollout_watch.waits.observation import StandingObservation
 from rollout_watch.waits.options import OPTIONS, WaitOptions
 from rollout_watch.waits.progress import Change
@@ -51,14 +53,15 @@ class Tracker:
     """Watches one cluster while its `async with` block lasts. Concurrent waits share its streams.
 
     The cluster is found as kubectl finds it, unless a kubernetes-asyncio `api_client` is given.
-    `rules` is a `Rules`, or one or more rule files.
+    `namespace` replaces the context's. `rules` is a `Rules`, or one or more rule files.
     """
 
     def __init__(
         self,
         *,
-        kubeconfig: str | os.PathLike[str] | None = None,
+        kubeconfig: KubeconfigSource | None = None,
         context: str | None = None,
+        namespace: str | None = None,
         api_client: Any | None = None,
         rules: RuleSource | None = None,
         as_user: str | None = None,
@@ -70,6 +73,7 @@ class Tracker:
             connect,
             kubeconfig=kubeconfig,
             context=context,
+            namespace=None if namespace is None else check_namespace(namespace),
             api_client=api_client,
             as_user=as_user,
             as_groups=[as_groups] if isinstance(as_groups, str) else as_groups,
@@ -83,7 +87,7 @@ class Tracker:
         async with AsyncExitStack() as stack:
             connection = await stack.enter_async_context(self._connect())
             self._cluster = await stack.enter_async_context(running_cluster(connection, self._bus))
-            self._exit = stack.pop_all()
+            self._exit, self._loop = stack.pop_all(), asyncio.get_running_loop()
         return self
 
     async def __aexit__(
@@ -99,7 +103,7 @@ class Tracker:
     async def wait_all(self, objs: object, **options: Any) -> Report:
         """Wait until all of `objs` are ready at the same moment, or raise RolloutFailed or RolloutTimeout.
 
-        `objs` may mix manifest dicts, kubernetes-asyncio models and strings such as "deploy/web".
+        `objs` may mix manifest dicts, Paths, clients' objects and strings such as "deploy/web".
         The keywords are the options of `rollout-watch wait`. A timeout of 0 looks once; None has no limit.
         """
         cluster = self._running()
@@ -131,8 +135,26 @@ class Tracker:
     def _running(self) -> Cluster:
         if self._cluster is None:
             raise RolloutWatchError("use the tracker inside `async with Tracker() as tracker:`")
+        if asyncio.get_running_loop() is not self._loop:
+            raise RolloutWatchError(
+                "this tracker belongs to another event loop; open one in this loop, or use wait_all_sync"
+            )
         self._cluster.check_running()
         return self._cluster
+
+
+def wait_all_sync(objs: object, **keywords: Any) -> Report:
+    """`Tracker.wait_all` on a tracker of its own, with the keywords of both, as a blocking call."""
+    own = inspect.signature(Tracker).parameters.keys() - {option.name for option in OPTIONS}
+    tracker = Tracker(**{name: keywords.pop(name) for name in own & keywords.keys()})
+
+    async def wait() -> Report:
+        async with tracker:
+            return await tracker.wait_all(objs, **keywords)
+
+    # In a thread, since this one may be running a loop already. Ctrl-C cancels the wait and joins the thread.
+    with start_blocking_portal() as portal:
+        return portal.call(wait)
 
 
 class ServiceTracker(Tracker):

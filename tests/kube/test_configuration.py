@@ -2,8 +2,10 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
+import yaml
 from cryptography.hazmat.primitives import serialization
 from yarl import URL
 
@@ -83,6 +85,29 @@ async def test_broken_entries(config, user, cluster, complaint):
         async with connect(kubeconfig=path):
             pass
     assert "hunter2" not in str(caught.value).replace(str(path), "")
+
+
+async def test_a_kubeconfig_as_a_dict(config, server, authority, monkeypatch):
+    given = yaml.safe_load(config(namespace="shop").read_text())
+    given["clusters"][0]["cluster"]["certificate-authority"] = Path(authority.cert_file.name)
+    monkeypatch.chdir(authority.cert_file.parent)
+    async with connect(kubeconfig=given) as connection:
+        await connection.get("/")
+    assert (connection.namespace, server.requests[0].header("authorization")) == ("shop", "Bearer first")
+
+
+async def test_a_bad_dict_never_means_another_cluster(pod, config, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(config()))
+    with pytest.raises(InputError, match=r"no cluster is configured: .*given as a dict"):
+        await get({})
+    with pytest.raises(InputError, match=r"given as a dict, user 'u'.*token"):
+        await get({"users": [{"name": "u", "user": {"token": 1}}]})
+
+
+async def test_a_kubeconfigs_content_is_not_quoted_as_a_path(config):
+    with pytest.raises(InputError, match="not a file's content") as caught:
+        await get(config({"token": "hunter2"}).read_text())
+    assert "hunter2" not in str(caught.value)
 
 
 async def test_a_name_cannot_add_a_header(config):

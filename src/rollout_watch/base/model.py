@@ -1,10 +1,11 @@
 """The values that every layer shares: objects' identities, verdicts and reports."""
 
+import json
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, Literal, TypeAlias
 
-from msgspec import Struct, field
+from msgspec import Struct, field, to_builtins
 
 Json: TypeAlias = dict[str, Any]
 
@@ -134,3 +135,7 @@ class Report(Struct, frozen=True):
     notes: tuple[str, ...] = ()
     # Which of its tracker's waits this was, counted from 1.
     wait: int = 1
+
+    def to_dict(self) -> Json:
+        """Plain JSON values, under the names that the events use."""
+        return dict(json.loads(json.dumps(to_builtins(self))))

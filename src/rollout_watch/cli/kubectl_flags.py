@@ -7,6 +7,7 @@ import click
 
 # With a second one, a pipeline would believe that both had been checked.
 _ONCE_ONLY = ("for_", "selector")
+_LAST_WINS = ("context", "namespace")
 
 
 class KubectlLike(click.Group):
@@ -36,6 +37,8 @@ def _rewritten(args: Sequence[str], options: dict[str, click.Option]) -> Iterato
         if option := options.get(flag) or options.get(word[:2]):
             if option.name in given and option.name in _ONCE_ONLY:
                 raise click.UsageError(f"{option.opts[-1]} can be given only once")
+            if option.name in given and option.name in _LAST_WINS and not option.multiple:
+                click.echo(f"warning: {option.opts[-1]} is repeated; only the last counts", err=True)
             given.add(option.name)
         if word == "--":
             yield from (word, *words)

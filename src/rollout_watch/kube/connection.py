@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ import anyio
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.kube.failures import ApiError, TransportError
+from rollout_watch.kube.kubeconfig import KubeconfigSource
 from rollout_watch.kube.settings import choose, default_namespace
 
 if TYPE_CHECKING:
@@ -26,13 +26,20 @@ _LARGEST_ERROR_BODY = 2**16
 @asynccontextmanager
 async def connect(
     *,
-    kubeconfig: str | os.PathLike[str] | None = None,
+    kubeconfig: KubeconfigSource | None = None,
     context: str | None = None,
     api_client: Any | None = None,
     as_user: str | None = None,
     as_groups: Sequence[str] = (),
+    namespace: str | None = None,
 ) -> AsyncIterator[Connection]:
     """Reads the configuration, or raises InputError. Makes no request and runs no plugin."""
+    for name, value in (("context", context), ("as_user", as_user)):
+        if not isinstance(value, str | None):
+            raise InputError(f"{name} must be a string, not {type(value).__name__}")
+    as_groups = as_groups or ()
+    if not isinstance(as_groups, Collection) or not all(isinstance(group, str) for group in as_groups):
+        raise InputError("as_groups must be a list of strings")
     if api_client is not None and (kubeconfig or context):
         raise InputError("api_client already names a cluster: leave out kubeconfig and context")
     settings = choose(kubeconfig, context) if api_client is None else None
@@ -44,7 +51,7 @@ async def connect(
     else:
         transport = from_api_client(api_client, as_user, as_groups)
     try:
-        yield Connection(transport, settings.namespace if settings else default_namespace())
+        yield Connection(transport, namespace or (settings.namespace if settings else default_namespace()))
     finally:
         with anyio.CancelScope(shield=True):
             await transport.close()

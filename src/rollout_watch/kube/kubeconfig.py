@@ -1,9 +1,10 @@
 """Finds, parses and merges kubeconfig files as kubectl does."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import msgspec
 
@@ -12,6 +13,7 @@ from rollout_watch.targets.documents import read_documents
 from rollout_watch.targets.text import decode
 
 T = TypeVar("T")
+KubeconfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 _LARGEST_FILE = 32 * 2**20
 
@@ -101,31 +103,50 @@ class ConfigEntry(Generic[T]):
 @dataclass(repr=False)
 class Kubeconfig:
     searched: list[Path]
-    found: list[Path] = field(default_factory=list)
+    found: list[str] = field(default_factory=list)
     current_context: str = ""
     clusters: dict[str, ConfigEntry[ClusterConfig]] = field(default_factory=dict)
     users: dict[str, ConfigEntry[UserConfig]] = field(default_factory=dict)
     contexts: dict[str, ConfigEntry[ContextConfig]] = field(default_factory=dict)
 
 
-def load(explicit: str | os.PathLike[str] | None) -> Kubeconfig:
+def load(explicit: KubeconfigSource | None) -> Kubeconfig:
     """The first file to set the current context, or to define a name, wins."""
+    if isinstance(explicit, Mapping):
+        merged = Kubeconfig([])
+        _merge(merged, explicit, "given as a dict", Path.cwd())
+        return merged
+    if not isinstance(explicit, str | os.PathLike | None):
+        raise InputError(f"kubeconfig must be a path or a dict, not {type(explicit).__name__}")
+    if "\n" in str(explicit) or "\0" in str(explicit) or str(explicit).startswith('{"'):
+        raise InputError("kubeconfig must be a path or a dict, not a file's content")
     merged = Kubeconfig([Path(explicit)] if explicit else _default_paths())
     for path in merged.searched:
+        place = f"kubeconfig {path}"
         try:
             with path.open("rb") as opened:
                 data = opened.read(_LARGEST_FILE + 1)
         except OSError as error:
             if isinstance(error, FileNotFoundError) and not explicit:
                 continue
-            raise InputError(f"kubeconfig {path}: {error.strerror}") from None
-        file = _parse(data, f"kubeconfig {path}")
-        merged.found.append(path)
-        merged.current_context = merged.current_context or file.current_context
-        merged.clusters = _entries(file.clusters, "cluster", ClusterConfig, path) | merged.clusters
-        merged.users = _entries(file.users, "user", UserConfig, path) | merged.users
-        merged.contexts = _entries(file.contexts, "context", ContextConfig, path) | merged.contexts
+            raise InputError(f"{place}: {error.strerror}") from None
+        if len(data) > _LARGEST_FILE:
+            raise InputError(f"{place}: larger than {_LARGEST_FILE // 2**20} MiB")
+        documents = [document for document, _ in read_documents(decode(data, place), place)]
+        _merge(merged, documents[0] if documents else {}, str(path), path.absolute().parent)
     return merged
+
+
+def _merge(merged: Kubeconfig, document: object, name: str, folder: Path) -> None:
+    place = f"kubeconfig {name}"
+    file = _convert(_without_nulls(document), _File, place)
+    if file.kind not in ("Config", ""):
+        raise InputError(f"{place}: its kind is not Config")
+    merged.found.append(name)
+    merged.current_context = merged.current_context or file.current_context
+    merged.clusters = _entries(file.clusters, "cluster", ClusterConfig, place, folder) | merged.clusters
+    merged.users = _entries(file.users, "user", UserConfig, place, folder) | merged.users
+    merged.contexts = _entries(file.contexts, "context", ContextConfig, place, folder) | merged.contexts
 
 
 def _default_paths() -> list[Path]:
@@ -137,34 +158,26 @@ def _default_paths() -> list[Path]:
         return []
 
 
-def _entries(items: list[dict[str, Any]], key: str, kind: type[T], path: Path) -> dict[str, ConfigEntry[T]]:
+def _entries(
+    items: list[dict[str, Any]], key: str, kind: type[T], file: str, folder: Path
+) -> dict[str, ConfigEntry[T]]:
     entries: dict[str, ConfigEntry[T]] = {}
     for item in items:
-        name = _convert(item.get("name", ""), str, f"kubeconfig {path}, the name of a {key}")
-        place = f"kubeconfig {path}, {key} {name!r}"
+        name = _convert(item.get("name", ""), str, f"{file}, the name of a {key}")
+        place = f"{file}, {key} {name!r}"
         if name in entries:
             raise InputError(f"{place}: defined twice")
-        entries[name] = ConfigEntry(_convert(item.get(key, {}), kind, place), place, path.absolute().parent)
+        entries[name] = ConfigEntry(_convert(item.get(key, {}), kind, place), place, folder)
     return entries
-
-
-def _parse(data: bytes, place: str) -> _File:
-    if len(data) > _LARGEST_FILE:
-        raise InputError(f"{place}: larger than {_LARGEST_FILE // 2**20} MiB")
-    document, _ = next(read_documents(decode(data, place), place), ({}, place))
-    file = _convert(_without_nulls(document), _File, place)
-    if file.kind not in ("Config", ""):
-        raise InputError(f"{place}: its kind is not Config")
-    return file
 
 
 def _without_nulls(value: object) -> object:
     """To kubectl, null means unset."""
     if isinstance(value, list):
         return [_without_nulls(item) for item in value]
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return value
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _convert(value: object, kind: type[T], place: str) -> T:

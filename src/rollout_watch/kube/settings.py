@@ -2,13 +2,20 @@
 
 import base64
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
 from rollout_watch.base.errors import InputError
-from rollout_watch.kube.kubeconfig import ClusterConfig, ConfigEntry, Kubeconfig, UserConfig, load
+from rollout_watch.kube.kubeconfig import (
+    ClusterConfig,
+    ConfigEntry,
+    Kubeconfig,
+    KubeconfigSource,
+    UserConfig,
+    load,
+)
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -20,16 +27,18 @@ class Settings:
     namespace: str
 
 
-def choose(kubeconfig: str | os.PathLike[str] | None, context: str | None) -> Settings:
+def choose(kubeconfig: KubeconfigSource | None, context: str | None) -> Settings:
     config = load(kubeconfig)
-    files = ", ".join(map(str, config.found))
+    files = ", ".join(config.found)
     if name := context or config.current_context:
         if name not in config.contexts:
             source = f"kubeconfig {files}" if files else "no kubeconfig was found"
             raise InputError(f"{source}: there is no context {name!r}{_choices(config)}")
         return _from_context(config, name)
-    if _in_pod():
+    if _in_pod() and not isinstance(kubeconfig, Mapping):
         return _from_pod()
+    if isinstance(kubeconfig, Mapping) and not config.contexts:
+        raise InputError(f"no cluster is configured: no context is defined in kubeconfig {files}")
     if config.contexts:
         raise InputError(f"kubeconfig {files}: no current-context is set; use --context{_choices(config)}")
     searched = ", ".join(map(str, config.searched)) or "~/.kube/config"

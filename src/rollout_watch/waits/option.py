@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from rollout_watch.base.duration import parse_duration
+from rollout_watch.base.errors import InputError
 
 Duration: TypeAlias = float | str | timedelta
 
@@ -40,7 +41,12 @@ class Option(Generic[_Given, _Parsed]):
         # A dataclass passes the field's class attribute for a keyword that is left out.
         is_left_out = value is self
         given = self.default if is_left_out else value
-        vars(options)[self.name] = self.parse(given) if self.parse else given
+        try:
+            vars(options)[self.name] = self.parse(given) if self.parse else given
+        except (TypeError, AttributeError) as error:
+            expected = {tuple: "a string or a list of strings", bool: "True or False"}.get(type(self.default))
+            problem = f"takes {expected or f'a value for {self.usage}'}, not this {type(given).__name__}"
+            raise InputError(f"{self.name} {problem}") from error
 
     # With no __get__ at run time, reading an option is a plain lookup.
     if TYPE_CHECKING:
@@ -50,7 +56,13 @@ class Option(Generic[_Given, _Parsed]):
 
 def switch(usage: str, help: str, **more: Any) -> Option[bool, bool]:
     """On by default if its flag starts with --no."""
-    return Option(usage.startswith("--no-"), usage, help, parse=bool, json=bool, **more)
+    return Option(usage.startswith("--no-"), usage, help, parse=_truth, json=bool, **more)
+
+
+def _truth(given: object) -> bool:
+    if not isinstance(given, int | None):  # "false" is true
+        raise TypeError
+    return bool(given)
 
 
 def duration(
