@@ -6,6 +6,9 @@ from enum import StrEnum
 from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct, field, to_builtins
+from msgspec.structs import force_setattr
+
+from rollout_watch.base.limits import LONGEST_MESSAGE, LONGEST_REASON, MOST_CAUSES, shorten
 
 Json: TypeAlias = dict[str, Any]
 
@@ -61,6 +64,10 @@ class Cause(Struct, frozen=True, omit_defaults=True, gc=False):
     # The nodes of those pods.
     nodes: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        _bound(self, "reason", self.reason, LONGEST_REASON)
+        _bound(self, "message", self.message, LONGEST_MESSAGE)
+
 
 class Verdict(Struct, frozen=True, gc=False):
     """What a rule says about one object."""
@@ -82,6 +89,19 @@ class Verdict(Struct, frozen=True, gc=False):
     awaits: Awaited | None = None
     # Current on little evidence: assumed, or resting only on a bare phase or a milestone.
     weak: bool = False
+
+    def __post_init__(self) -> None:
+        _bound(self, "reason", self.reason, LONGEST_REASON)
+        _bound(self, "message", self.message, LONGEST_MESSAGE)
+        _bound(self, "hint", self.hint, LONGEST_MESSAGE)
+        if self.causes and len(self.causes) > MOST_CAUSES:
+            force_setattr(self, "causes", self.causes[:MOST_CAUSES])
+
+
+def _bound(record: Struct, name: str, text: object, limit: int) -> None:
+    """Every output is made from verdicts and causes, so none needs a limit of its own."""
+    if isinstance(text, str) and len(text) > limit:
+        force_setattr(record, name, shorten(text, limit))
 
 
 class ObjectRef(Struct, frozen=True, rename="camel", gc=False):

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from rollout_watch.base.limits import shorten
 from rollout_watch.base.model import Json
 
 _EMPTY: Json = {}
@@ -76,14 +77,19 @@ def scalar(value: Any) -> str:
     return "null" if value is None else str(value)
 
 
+def excerpt(message: str) -> str:
+    """As much of a message as is worth searching. Take it before a pattern runs: a message can be 1 MB."""
+    return shorten(message, 10 * _LONGEST_QUOTE)
+
+
 def one_line(message: str) -> str:
-    line = " ".join(message.split())
+    line = " ".join(excerpt(message).split())
     return line if len(line) <= _LONGEST_QUOTE else line[: _LONGEST_QUOTE - 3] + "..."
 
 
 def steady(message: str) -> str:
     """A controller's words on one line, without what changes with every retry."""
-    return one_line(_REQUEST_ID.sub(r"\1ID", _TIME.sub("TIME", message[: 10 * _LONGEST_QUOTE])))
+    return one_line(_REQUEST_ID.sub(r"\1ID", _TIME.sub("TIME", excerpt(message))))
 
 
 def find_condition(status: Json, name: str) -> Json | None:

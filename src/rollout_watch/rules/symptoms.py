@@ -8,7 +8,7 @@ from msgspec import Struct
 from rollout_watch.base.model import Json, Projection
 from rollout_watch.base.projection import keys, union
 from rollout_watch.rules.containers import CONTAINER_READS, STARTING_REASONS, Container, containers_of
-from rollout_watch.rules.fields import entries, find_condition, integer, section, steady, text, truth
+from rollout_watch.rules.fields import entries, excerpt, find_condition, integer, section, steady, text, truth
 from rollout_watch.rules.images import NAMED_PULL_ERRORS, is_same_image, pull_problem, quoted_image
 
 
@@ -98,7 +98,7 @@ def killed_by_hook(title: str, error: str = "") -> str:
 def _container_symptom(pod: Json, container: Container) -> Symptom | None:
     if container.status.get("ready") is True:
         return None
-    reason, message = text(container.waiting, "reason"), text(container.waiting, "message")
+    reason, message = text(container.waiting, "reason"), excerpt(text(container.waiting, "message"))
     if reason in _PULL_REASONS or reason in _IMAGE_PROBLEMS:
         return _pull_symptom(container, reason, message)
     if reason in _CREATE_REASONS:
@@ -226,7 +226,7 @@ def _marked_unready(pod: Json, containers: list[Container]) -> tuple[Symptom, ..
 
 def _steady(message: str, pod: Json) -> str:
     """The message without what differs between pods or between attempts."""
-    name = text(section(pod, "metadata"), "name")
+    name, message = text(section(pod, "metadata"), "name"), excerpt(message)
     # Only generated names: a bare pod called "web" may well miss a ConfigMap called "web".
     if "-" in name and name in message:
         message = re.sub(

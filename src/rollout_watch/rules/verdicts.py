@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from rollout_watch.base.model import Awaited, Json, Status, Verdict
-from rollout_watch.rules.fields import dig, integer, section, text
+from rollout_watch.rules.fields import dig, excerpt, integer, section, text
 
 _CONTROLLER_HINT = "check that its controller is installed and running"
 _WORD = re.compile(r"[A-Za-z0-9]+")
@@ -73,7 +73,8 @@ def terminating(obj: Json) -> Verdict:
 
 def as_reason(words: str, fallback: str) -> str:
     """A controller's own word as a CamelCase reason, unless it is a sentence."""
-    parts = _WORD.findall(words)
+    parts = _WORD.findall(excerpt(words))
     if not parts or len(parts) > 4 or not parts[0][0].isalpha():
         return fallback
-    return "".join(part.capitalize() if words.isupper() else part[0].upper() + part[1:] for part in parts)
+    is_upper = "".join(parts).isupper()
+    return "".join(part.capitalize() if is_upper else part[0].upper() + part[1:] for part in parts)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rollout_watch.base.model import Awaited, Cause, Json, Projection, Status, Verdict
 from rollout_watch.base.projection import keys, union
-from rollout_watch.rules.fields import count, entries, find_condition, one_line, section, text, truth
+from rollout_watch.rules.fields import count, entries, excerpt, find_condition, one_line, section, text, truth
 from rollout_watch.rules.rule import Context, Rule
 from rollout_watch.rules.verdicts import as_reason, current, failed, no_status, not_observed, paused, waiting
 
@@ -64,7 +64,7 @@ def _with_refusal(verdict: Verdict, condition: Json | None) -> Verdict:
     """Add the ReplicaFailure condition as a cause."""
     if condition is None or not truth(condition):
         return verdict
-    message = one_line(_GENERATED_POD_NAME.sub(r"\1", text(condition, "message")))
+    message = one_line(_GENERATED_POD_NAME.sub(r"\1", excerpt(text(condition, "message"))))
     cause = Cause(as_reason(text(condition, "reason"), "FailedCreate"), message, 1)
     hint = verdict.hint or "check the namespace's quotas and admission policies"
     return replace(verdict, causes=(cause,), hint=hint)

@@ -1,0 +1,13 @@
+"""How much of a cluster's text reaches any output."""
+
+LONGEST_MESSAGE = 1000
+LONGEST_REASON = 128
+MOST_CAUSES = 20
+
+
+def shorten(text: str, limit: int = LONGEST_MESSAGE) -> str:
+    """The middle goes, since a chain of wrapped errors ends with its root. The cost is that of `limit`."""
+    if len(text) <= limit:
+        return text
+    tail = limit // 4
+    return f"{text[: limit - tail - 3]}...{text[-tail:]}"
