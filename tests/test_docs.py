@@ -53,7 +53,7 @@ def shop(cluster, tmp_path_factory):
 
 
 def test_the_shell_examples(shop):
-    for block in blocks("sh", "README.md", "docs/command.md", "docs/targets.md"):
+    for block in blocks("sh", "README.md", "docs/command.md", "docs/targets.md", "docs/reports.md"):
         printed = shop[1](block)
         # One ending for each command that judges, and each says that all of its objects are ready.
         commands = re.findall(r"rollout-watch (?:wait|status|check) ", block)
@@ -88,6 +88,7 @@ def test_the_readmes_wait_prints_what_it_shows(shop):
         shop[1]("kubectl rollout undo deploy/web; rollout-watch wait deploy/web")
 
     def steady(text):
+        text = re.sub(r" on node-.*", "", text)  # The scheduler chooses.
         return re.sub(r"web-\w+-\w+|\d\d:\d\d:\d\d|after \S+", "*", text)
 
     shown = [steady(line) for line in lines if not line.startswith(("$ ", "..."))]

@@ -27,6 +27,11 @@ def statuses(result):
     ("documents", "flags", "code", "expected"),
     [
         ([widget(ready())], [], 0, ["Current"]),
+        ([widget(ready(False))], ["--for", "condition=Ready=False"], 0, ["Current"]),
+        ([widget(ready())], ["--for", "jsonpath={.status.phase}=Done"], 3, ["InProgress"]),
+        ([widget(FAILED)], ["--for", "condition=Ready"], 1, ["Failed"]),
+        ([widget(FAILED)], ["--for", "create"], 0, ["Failed"]),
+        ([{"type": "DELETED", "object": widget(FAILED)}], ["--for", "delete"], 0, ["NotFound"]),
         ([widget(ready(False)), widget(ready())], [], 3, ["InProgress", "Current"]),
         ([{"kind": "List", "items": [widget(), widget(FAILED, "y")]}], [], 1, ["InProgress", "Failed"]),
         ([widget()], ["--assume-ready", "widgets.example.com"], 0, ["Current"]),

@@ -22,8 +22,10 @@ def write(folder: Path, cluster: dict, user: dict, namespace: str | None = None)
 
 
 def is_ambient(variable: str) -> bool:
-    """Could this environment variable steer a client away from the cluster that it was given?"""
-    return variable.startswith(("KUBE", "HELM_", "ROLLOUT_WATCH_")) or variable.lower().endswith("_proxy")
+    """Could this environment variable steer a client away from its cluster, or change what it prints?"""
+    return variable.startswith(("KUBE", "HELM_", "ROLLOUT_WATCH_", "GITHUB_")) or variable.lower().endswith(
+        "_proxy"
+    )
 
 
 def environment(base, home: Path, kubeconfig) -> dict[str, str]:

@@ -4,7 +4,9 @@ from datetime import UTC, datetime
 
 from rollout_watch.base.events import StatusEvent, StreamEvent, SummaryEvent
 from rollout_watch.base.model import Cause, ObjectRef, Result, Status
+from rollout_watch.output import TextOptions
 
+PLAIN = TextOptions()
 NOON = datetime(2030, 1, 2, 12, 0, 0, tzinfo=UTC)
 PULL = Cause("ImagePullBackOff", "cannot pull registry.example.com/web:v42", 2, ("web-1", "web-2"))
 CRASH = Cause(

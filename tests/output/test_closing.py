@@ -1,12 +1,13 @@
 import pytest
+from msgspec.structs import replace
 
 from rollout_watch.base.model import Cause
-from rollout_watch.output import LineRenderer
+from rollout_watch.output import LineRenderer, TextOptions
 from tests.output.samples import CRASH, PULL, result, summary
 
 
 def closing(event, **options):
-    return LineRenderer(**options).feed([event]).decode().splitlines()
+    return LineRenderer(TextOptions(**options)).feed([event]).decode().splitlines()
 
 
 def test_all_that_the_summary_says():
@@ -51,14 +52,23 @@ def test_the_command_to_look_further(blocker, command):
 def test_thousands_of_blockers_are_folded_by_problem():
     blocking = (
         *(result(f"w{n}") for n in range(3000)),
-        *(result(f"o{n}", reason=f"Odd{n}") for n in range(100)),
+        *(result(f"o{n}", reason=f"Odd{n}", message=f"odd {n}") for n in range(100)),
         result("web", causes=(PULL,)),
     )
     lines = closing(summary(blocking=blocking))
     assert len(lines) < 40
     assert "deployment/web" in lines[2]
-    assert "    and 2,999 more with Updating: deployment/w1, deployment/w2, deployment/w3, ..." in lines
+    names = ", ".join(f"deployment/w{n}" for n in range(1, 21))
+    assert f"    and 2,999 more with Updating: {names} and 2,979 more" in lines
     assert lines[-1].startswith("  and 92 more with other problems")
+
+
+def test_blockers_share_a_cause_only_if_its_text_and_logs_are_the_same():
+    other_image, other_logs = replace(PULL, message="cannot pull db:v1"), replace(CRASH, logs="out of disk")
+    causes = {"a": PULL, "b": replace(PULL, count=9), "c": other_image, "d": CRASH, "e": other_logs}
+    lines = closing(summary(blocking=tuple(result(name, causes=(cause,)) for name, cause in causes.items())))
+    assert [line.split()[1][-1] for line in lines if line.startswith("  !")] == ["a", "c", "d", "e"]
+    assert "    and 1 more with ImagePullBackOff: deployment/b" in lines
 
 
 def test_an_error_is_left_to_stderr():

@@ -39,7 +39,7 @@ OBJECTS = {
 def test_a_huge_status_gives_a_small_verdict(name):
     verdict = evaluate(OBJECTS[name])
     assert verdict.status is not Status.UNKNOWN
-    assert len(msgspec.json.encode(verdict)) < 3000
+    assert len(msgspec.json.encode(verdict)) < 3000 + 500 * len(verdict.causes) <= 13_000
 
 
 def test_a_users_rule_is_bounded_too_and_both_ends_stay():

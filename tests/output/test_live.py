@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from rollout_watch.base.model import Cause
-from rollout_watch.output import LiveRenderer
+from rollout_watch.output import LiveRenderer, TextOptions
 from tests.output.samples import CRASH, PULL, Clock, result, status, stream, summary
 from tests.output.terminal import Terminal
 
@@ -11,7 +11,7 @@ from tests.output.terminal import Terminal
 class View:
     def __init__(self, columns=80, rows=24, **options):
         self.clock, self.terminal = Clock(), Terminal(columns, rows)
-        self.renderer = LiveRenderer(clock=self.clock, size=self.terminal.size, **options)
+        self.renderer = LiveRenderer(TextOptions(color=True, **options), self.clock, self.terminal.size)
 
     def show(self, *events, after=0):
         self.clock.now += after
@@ -143,8 +143,8 @@ def test_an_empty_selection_says_so_once_the_cluster_has_answered():
 @pytest.mark.parametrize(
     ("stable_for", "text"),
     [
-        ("30s", "all ready for {}; waiting for 30s without a break"),
-        (None, "nothing has blocked for {}; still making sure"),
+        (30, "all ready for {}; waiting for 30s without a break"),
+        (0, "nothing has blocked for {}; still making sure"),
     ],
 )
 def test_a_wait_that_nothing_blocks_says_why_it_goes_on(stable_for, text):

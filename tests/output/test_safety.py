@@ -7,7 +7,15 @@ import msgspec
 import pytest
 
 from rollout_watch.base.model import Cause
-from rollout_watch.output import JsonRenderer, LineRenderer, LiveRenderer, TableRenderer, printable
+from rollout_watch.output import (
+    DaemonRenderer,
+    JsonRenderer,
+    LineRenderer,
+    LiveRenderer,
+    TableRenderer,
+    TextOptions,
+    printable,
+)
 from tests.output.samples import PULL, result, status, stream, summary
 from tests.output.terminal import Terminal
 
@@ -25,14 +33,16 @@ def nasty_events():
 def test_printable():
     assert printable("naïve 日本 [bold] ## a::b") == "naïve 日本 [bold] ## a::b"
     assert printable("a\x1b[2J\r\n\tb\u202e\n") == "a\\x1b[2J  b\\u202e"
+    assert printable("\ufe0f:\u034f:error::a #\ufe0f#[group]") == "\ufe0f: \u034f:error::a # \ufe0f#[group]"
     assert printable(printable(NASTY)) == printable(NASTY)
 
 
 @pytest.mark.parametrize("color", [False, True])
-@pytest.mark.parametrize("make", [LineRenderer, LiveRenderer, TableRenderer])
+@pytest.mark.parametrize("make", [DaemonRenderer, LineRenderer, LiveRenderer, TableRenderer])
 def test_text_renderers(make, color):
-    renderer, (events, ending) = make(color=color), nasty_events()
-    data = renderer.feed(events) + renderer.tick() + renderer.interject(NASTY) + renderer.feed([ending])
+    renderer, (events, ending) = make(TextOptions(color=color)), nasty_events()
+    data = renderer.feed(events) + renderer.tick()
+    data += (renderer.interject(NASTY) if make is LiveRenderer else b"") + renderer.feed([ending])
     terminal = Terminal()
     terminal.write(data, may_wrap=True)
     assert any("[red]" in line for line in terminal.lines)

@@ -1,17 +1,16 @@
 """`check`: verdicts on saved objects."""
 
-import os
 from collections.abc import Hashable, Sequence
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.events import Event, status_event
-from rollout_watch.base.model import Json, ObjectRef, Outcome, Result, Status, Verdict, identity
-from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending, complain, print_all
-from rollout_watch.cli.flags import Files, Format, OptionParser
-from rollout_watch.output import choose_renderer
-from rollout_watch.rules import ASSUME_READY, Context, Rules, misnamed_rule, rule_for
+from rollout_watch.base.model import Goal, Json, Kind, ObjectRef, Outcome, Result, Status, Verdict, identity
+from rollout_watch.cli.ending import EXIT_CODES, Ending, complain, print_all
+from rollout_watch.cli.flags import Files, OptionParser, OutputFlags
+from rollout_watch.output import TextOptions
+from rollout_watch.rules import ASSUME_READY, Context, misnamed_rule, rule_for
 from rollout_watch.rules.fields import integer, section, text
-from rollout_watch.targets import Document, read_objects
+from rollout_watch.targets import Document, Target, read_objects
 from rollout_watch.waits.goal import is_met
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.report import make_report, result_of, summary_of
@@ -26,49 +25,58 @@ _SHORT_AND_LONG = """
 _SHORT_NAMES = dict(pair.split("=") for pair in _SHORT_AND_LONG.split())
 
 
-def run_check(files: Files, parse: OptionParser, output: Format) -> int:
-    ending = Ending(choose_renderer(output, mode="look", is_terminal=False))
-    return ending.run(lambda: _check(files, parse(), output, ending))
+def run_check(files: Files, parse: OptionParser, output: OutputFlags) -> int:
+    ending = Ending(output)
+    return ending.run(lambda: _check(files, parse(), ending))
 
 
-def _check(files: Files, options: WaitOptions, output: Format, ending: Ending) -> int:
+def _check(files: Files, options: WaitOptions, ending: Ending) -> int:
     if not files.paths:
         raise InputError("check needs -f FILE, or -f - for standard input")
-    rules = options.rules
+    rules, goal = options.rules, options.goal
+    targets: list[Target] = []
     events: list[Event] = []
     results: dict[Hashable, Result] = {}
     for seq, document in enumerate(read_objects(files.paths, recursive=files.recursive), 1):
         ref = _reference(document.object)
-        verdict = _judge(document, ref, rules, options.assume_ready)
+        verdict = _judge(document, ref, options)
+        type_ = Kind(identity(ref)[0], ref.api_version.rpartition("/")[2], ref.kind)
+        targets.append(Target(type_, ref.name, ref.namespace, origin=document.origin))
         # In a recorded watch, an object's last event is where it stands.
         subject = identity(ref) if document.watched else seq
         events.append(
             status_event(seq, ref, verdict, results[subject].status if subject in results else None)
         )
-        results[subject] = result_of(ref, verdict, 0.0 if is_met(verdict, "ready", options.strict) else None)
+        results[subject] = result_of(ref, verdict, 0.0 if is_met(verdict, goal, options.strict) else None)
     kinds = dict.fromkeys((identity(result.object)[0], result.object.kind) for result in results.values())
     for group, kind in kinds:
         if slip := misnamed_rule(rules, group, kind, kinds):
             complain("warning", slip)
-    report = make_report(_outcome(list(results.values())), list(results.values()), elapsed=0.0, waited=False)
+    last = list(results.values())
+    report = ending.report = make_report(_outcome(last, goal), last, elapsed=0.0, goal=goal, waited=False)
     for typed in options.assume_ready if report.blocking else ():
         if not any(_names_kind(typed, *each) for each in kinds):
             complain(
                 "warning", f"--assume-ready {typed} names none of these kinds; write the kind or its plural"
             )
     events.append(summary_of(report, len(events) + 1))
-    renderer = choose_renderer(output, mode="look", is_terminal=os.isatty(STDOUT), strict=options.strict)
+    namespaces = len({result.object.namespace for result in last} - {None}) > 1
+    renderer = ending.begin(
+        "look", TextOptions(goal=goal, strict=options.strict, namespaces=namespaces), targets
+    )
     ending.saw(events[-1])
     print_all(renderer.feed(events) + renderer.close())
     return EXIT_CODES[report.outcome]
 
 
-def _judge(document: Document, ref: ObjectRef, rules: Rules, assumed: Sequence[str]) -> Verdict:
+def _judge(document: Document, ref: ObjectRef, options: WaitOptions) -> Verdict:
     group = identity(ref)[0]
-    is_assumed = any(_names_kind(typed, group, ref.kind) for typed in assumed)
-    rule = ASSUME_READY if is_assumed else rule_for(document.object, rules)
+    is_assumed = any(_names_kind(typed, group, ref.kind) for typed in options.assume_ready)
+    rule = ASSUME_READY if is_assumed else rule_for(document.object, options.rules)
+    if options.expression is not None:
+        rule = options.expression.over(rule)
     verdict = rule.judge(document.object, Context())
-    if document.deleted and not verdict.final:
+    if document.deleted and not (verdict.final and options.goal == "ready"):
         return Verdict(Status.NOT_FOUND, "Deleted", "deleted", rule.name)
     return verdict
 
@@ -93,7 +101,7 @@ def _reference(obj: Json) -> ObjectRef:
     )
 
 
-def _outcome(results: Sequence[Result]) -> Outcome:
-    if any(result.status is Status.FAILED for result in results):
+def _outcome(results: Sequence[Result], goal: Goal) -> Outcome:
+    if goal == "ready" and any(result.status is Status.FAILED for result in results):
         return "failed"
     return "timeout" if any(result.elapsed is None for result in results) else "ready"

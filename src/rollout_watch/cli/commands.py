@@ -7,7 +7,15 @@ from functools import partial
 import click
 
 from rollout_watch.cli import flags
-from rollout_watch.cli.flags import ClusterFlags, Files, Format, ListenFlags, OptionParser, ReportingFlags
+from rollout_watch.cli.flags import (
+    ClusterFlags,
+    Files,
+    Format,
+    ListenFlags,
+    OptionParser,
+    OutputFlags,
+    ReportingFlags,
+)
 from rollout_watch.cli.kubectl_flags import KubectlLike
 
 _EXIT_CODES = """
@@ -45,10 +53,10 @@ def main() -> None:
 @flags.targets
 @flags.files
 @flags.options_of("wait")
-@flags.output("text")
+@flags.result_output()
 @flags.cluster
 def wait(
-    targets: Sequence[str], files: Files, options: OptionParser, output: Format, cluster: ClusterFlags
+    targets: Sequence[str], files: Files, options: OptionParser, output: OutputFlags, cluster: ClusterFlags
 ) -> None:
     """Wait until all are ready, one fails, or time runs out.
 
@@ -71,21 +79,24 @@ def wait(
 @flags.targets
 @flags.files
 @flags.options_of("status")
-@flags.output("text")
+@flags.result_output(problems=True)
 @flags.cluster
 def status(
-    targets: Sequence[str], files: Files, options: OptionParser, output: Format, cluster: ClusterFlags
+    targets: Sequence[str], files: Files, options: OptionParser, output: OutputFlags, cluster: ClusterFlags
 ) -> None:
     """Look once, without waiting.
+
+    With no TARGETS, at all Deployments, StatefulSets, DaemonSets and Jobs.
 
     \b
     Examples:
       rollout-watch status deploy/web
-      rollout-watch status deploy,sts,ds --all -A
+      rollout-watch status -A --problems
     """
     from rollout_watch.cli.waiting import run_wait
 
-    sys.exit(run_wait(targets, files, partial(options, timeout=0, grace=None), output, cluster))
+    once = partial(options, timeout=0, grace=None)
+    sys.exit(run_wait(targets, files, once, output, cluster, default_types=True))
 
 
 @main.command(context_settings={"auto_envvar_prefix": "ROLLOUT_WATCH"})
@@ -127,14 +138,15 @@ def daemon(
 @main.command(epilog=_EXIT_CODES)
 @flags.files
 @flags.options_of("check")
-@flags.output("text")
-def check(files: Files, options: OptionParser, output: Format) -> None:
+@flags.result_output()
+def check(files: Files, options: OptionParser, output: OutputFlags) -> None:
     """Judge saved objects, with no cluster.
 
     \b
     Examples:
       kubectl get deploy,certificates -o yaml | rollout-watch check -f -
       rollout-watch check -f widget.yaml --rules my-rules.yaml
+      rollout-watch check -f job.yaml --for condition=Complete
     """
     from rollout_watch.cli.checking import run_check
 

@@ -24,10 +24,12 @@ _EVENTS_PER_WRITE = 2000
 
 
 class Console:
-    def __init__(self, renderer: Renderer, *, json_logs: bool) -> None:
+    def __init__(self, renderer: Renderer, *, json_logs: bool, quiet: bool) -> None:
         self._renderer = renderer
         self._json_logs = json_logs
-        self._shares_terminal = isinstance(renderer, LiveRenderer) and os.isatty(STDERR)
+        self._quiet = quiet
+        # Log lines must go through a live view that shares their terminal.
+        self._live = renderer if isinstance(renderer, LiveRenderer) and os.isatty(STDERR) else None
         self._lines: deque[str] = deque(maxlen=_LOG_BACKLOG)
         self._logged = Wakeup()
         self._stdout, self._stderr = Writer(STDOUT), Writer(STDERR)
@@ -77,8 +79,8 @@ class Console:
         while self._lines or not self._finished:
             if not self._lines:
                 await self._logged.wait()
-            elif self._shares_terminal:
-                await self._show(fail, self._renderer.interject, self._lines.popleft())
+            elif self._live is not None:
+                await self._show(fail, self._live.interject, self._lines.popleft())
             else:
                 with suppress(OSError):
                     await self._stderr.write(f"{self._lines.popleft()}\n".encode())
@@ -102,12 +104,14 @@ class Console:
             processors = [structlog.processors.add_log_level, stamp, structlog.processors.JSONRenderer()]
         structlog.configure(processors=processors, logger_factory=lambda *_: self)
 
-    def info(self, line: str) -> None:
-        """With `warning`, this makes the console structlog's logger."""
+    def warning(self, line: str) -> None:
+        """With `info`, this makes the console structlog's logger."""
         self._lines.append(line)
         self._logged.set()
 
-    warning = info
+    def info(self, line: str) -> None:
+        if not self._quiet:
+            self.warning(line)
 
 
 def _as_text(_logger: object, level: str, fields: dict[str, object]) -> str:

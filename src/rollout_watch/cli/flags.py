@@ -49,6 +49,13 @@ class Files(NamedTuple):
     recursive: bool
 
 
+class OutputFlags(NamedTuple):
+    format: Format
+    quiet: bool = False
+    reports: tuple[str, ...] = ()
+    problems: bool = False
+
+
 def completing(*words: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     return lambda _context, _parameter, typed: [word for word in words if word.startswith(typed)]
 
@@ -63,6 +70,35 @@ def output(default: Format) -> Decorator:
 def path_option(*names: str, **settings: Any) -> Decorator:
     """Paths are checked by whoever reads them, whose errors say more."""
     return click.option(*names, type=click.Path(readable=False), **{"metavar": "FILE", **settings})
+
+
+def input_paths() -> list[str]:
+    """What the running command was given for its path options."""
+    context = click.get_current_context()
+    values = (
+        context.params[each.name]
+        for each in context.command.params
+        if each.name and isinstance(each.type, click.Path)
+    )
+    return [path for value in values for path in ([value] if isinstance(value, str) else value or ())]
+
+
+def result_output(*, problems: bool = False) -> Decorator:
+    """How a command that judges gives its result, as OutputFlags in the parameter `output`."""
+    flags = {
+        "output": output("text"),
+        "quiet": click.option("-q", "--quiet", is_flag=True, help="Print only the ending."),
+        "report": click.option(
+            "--report",
+            multiple=True,
+            metavar="FORMAT=FILE",
+            shell_complete=completing("junit=", "markdown=", "json="),
+            help="Also write junit, markdown (appended) or json, whatever ends the run; repeatable.",
+        ),
+    }
+    if problems:
+        flags["problems"] = click.option("--problems", is_flag=True, help="Show only what is not ready.")
+    return _gathered("output", OutputFlags, flags)
 
 
 def options_of(command: str) -> Decorator:

@@ -7,8 +7,15 @@ from contextlib import suppress
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.selector import Selector
 from rollout_watch.cli.ending import STDOUT, Ending
-from rollout_watch.cli.flags import ClusterFlags, Format, ListenFlags, OptionParser, ReportingFlags
-from rollout_watch.output import choose_renderer
+from rollout_watch.cli.flags import (
+    ClusterFlags,
+    Format,
+    ListenFlags,
+    OptionParser,
+    OutputFlags,
+    ReportingFlags,
+)
+from rollout_watch.output import TextOptions, choose_renderer
 from rollout_watch.targets import Target, check_namespace
 from rollout_watch.targets.target import check_type
 
@@ -44,11 +51,11 @@ def run_daemon(
         targets = selections([check_type(name) for name in _split(types)], names, options.selector)
         if (endpoint := make_endpoint(*listening)) is not None:
             _allow_many_connections()
-        renderer = choose_renderer(output, mode="daemon", is_terminal=os.isatty(STDOUT))
+        renderer = choose_renderer(output, TextOptions(), mode="daemon", is_terminal=os.isatty(STDOUT))
         return run_session(
             lambda tracker: serve(tracker, targets, options, reports, endpoint),
             cluster,
-            output,
+            OutputFlags(output),
             renderer,
             ending,
         )

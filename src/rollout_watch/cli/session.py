@@ -12,7 +12,7 @@ from rollout_watch.base.clock import now
 from rollout_watch.base.events import Event
 from rollout_watch.cli.console import Console
 from rollout_watch.cli.ending import Ending, Interrupted, raise_on_signals, unwritable
-from rollout_watch.cli.flags import ClusterFlags, Format
+from rollout_watch.cli.flags import ClusterFlags, OutputFlags
 from rollout_watch.cli.pacing import PacedSelector
 from rollout_watch.output import Renderer
 from rollout_watch.tracker import ServiceTracker
@@ -23,7 +23,9 @@ _FLUSH_PATIENCE = 4.0
 Job: TypeAlias = Callable[[ServiceTracker], Awaitable[int]]
 
 
-def run_session(job: Job, cluster: ClusterFlags, output: Format, renderer: Renderer, ending: Ending) -> int:
+def run_session(
+    job: Job, cluster: ClusterFlags, output: OutputFlags, renderer: Renderer, ending: Ending
+) -> int:
     """The job's exit code. A signal or a closed stdout cancels it, and is raised."""
     selector = PacedSelector()
 
@@ -32,7 +34,10 @@ def run_session(job: Job, cluster: ClusterFlags, output: Format, renderer: Rende
         if last.type != "summary":
             selector.note_write()
 
-    tracker, console = ServiceTracker(**cluster._asdict()), Console(renderer, json_logs=output == "json")
+    tracker, console = (
+        ServiceTracker(**cluster._asdict()),
+        Console(renderer, json_logs=output.format == "json", quiet=output.quiet),
+    )
     with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner:
         return runner.run(_session(job, tracker, console, ending, on_write))
 

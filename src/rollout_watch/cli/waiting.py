@@ -1,14 +1,13 @@
 """`wait` and `status`."""
 
 import gc
-import os
 from collections.abc import Sequence
 
-from rollout_watch.base.duration import format_duration
 from rollout_watch.base.errors import InputError
-from rollout_watch.cli.ending import EXIT_CODES, STDOUT, Ending
-from rollout_watch.cli.flags import ClusterFlags, Files, Format, OptionParser
-from rollout_watch.output import choose_renderer
+from rollout_watch.cli.ending import EXIT_CODES, Ending
+from rollout_watch.cli.flags import ClusterFlags, Files, OptionParser, OutputFlags
+from rollout_watch.cli.serving import selections
+from rollout_watch.output import TextOptions
 from rollout_watch.targets import Target, parse_arguments, read_targets
 from rollout_watch.waits.options import WaitOptions
 
@@ -17,39 +16,51 @@ _INPUT_PATIENCE = 300.0
 
 
 def run_wait(
-    words: Sequence[str], files: Files, parse: OptionParser, output: Format, cluster: ClusterFlags
+    words: Sequence[str],
+    files: Files,
+    parse: OptionParser,
+    output: OutputFlags,
+    cluster: ClusterFlags,
+    *,
+    default_types: bool = False,
 ) -> int:
-    # This renderer only ever shows that the options are bad.
-    ending = Ending(choose_renderer(output, mode="look", is_terminal=False))
+    """With `default_types`, no targets stand for all objects of the daemon's types."""
+    ending = Ending(output)
 
     def run() -> int:
         from rollout_watch.cli.session import run_session
         from rollout_watch.tracker import ServiceTracker
 
         options = parse()
-        renderer = ending.renderer = choose_renderer(
-            output,
-            mode="look" if options.timeout == 0 else "wait",
-            is_terminal=os.isatty(STDOUT),
+        targets = _targets(words, files, options, default_types)
+        text = TextOptions(
             goal=options.goal,
             strict=options.strict,
-            stable_for=format_duration(options.stable_for),
-            selecting=not files.paths and bool(options.selector or options.select_all),
-            kubectl_flags=cluster.for_kubectl(),
+            selecting=any(target.name is None for target in targets),
+            namespaces=options.all_namespaces
+            or len({each.namespace or options.namespace for each in targets}) > 1,
+            stable_for=options.stable_for,
+            kubectl_flags=tuple(cluster.for_kubectl()),
         )
-        targets = _targets(words, files, options)
+        renderer = ending.begin("look" if options.timeout == 0 else "wait", text, targets)
         # The cache holds no cycles, and a wait makes few others, so frequent collections would be in vain.
         gc.set_threshold(50_000, 20, 20)
 
         async def wait(tracker: ServiceTracker) -> int:
-            return EXIT_CODES[(await tracker.new_wait(targets, options).run()).outcome]
+            waiting = tracker.new_wait(targets, options)
+            try:
+                return EXIT_CODES[(await waiting.run()).outcome]
+            finally:
+                ending.report = waiting.report
 
         return run_session(wait, cluster, output, renderer, ending)
 
     return ending.run(run)
 
 
-def _targets(words: Sequence[str], files: Files, options: WaitOptions) -> list[Target]:
+def _targets(words: Sequence[str], files: Files, options: WaitOptions, default_types: bool) -> list[Target]:
+    if default_types and not words and not files.paths:
+        return selections((), (), options.selector)
     if not files.paths:
         return parse_arguments(words, selector=options.selector, select_all=options.select_all)
     if words:

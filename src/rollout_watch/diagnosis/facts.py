@@ -9,7 +9,7 @@ from rollout_watch.base.model import Json, Projection
 from rollout_watch.base.projection import keys, union
 from rollout_watch.rules import POD_READS, Symptom, pod_symptoms
 from rollout_watch.rules.containers import STARTING_REASONS, Container, containers_of
-from rollout_watch.rules.fields import entries, find_condition, integer, section, text, truth
+from rollout_watch.rules.fields import entries, excerpt, find_condition, integer, section, text, truth
 from rollout_watch.rules.symptoms import past_crash
 from rollout_watch.watch.snapshot import Snapshot
 
@@ -149,7 +149,9 @@ def read_replica_set(snapshot: Snapshot) -> ReplicaSet:
         hash=_hash(snapshot),
         revision=annotation(snapshot, REVISION_ANNOTATION),
         desired=integer(section(snapshot.body, "spec").get("replicas")),
-        refusal=(text(failure, "reason"), text(failure, "message")) if failure and truth(failure) else None,
+        refusal=(text(failure, "reason"), excerpt(text(failure, "message")))
+        if failure and truth(failure)
+        else None,
     )
 
 
@@ -163,7 +165,7 @@ def read_event(snapshot: Snapshot) -> ObjectEvent:
     first, reason = snapshot.created, text(event, "reason") or "Warning"
     last = max(map(parse_time, times)) or first
     container = text(section(event, "involvedObject"), "fieldPath").partition("{")[2].rstrip("}")
-    return ObjectEvent(snapshot.key[1], reason, text(event, "message"), first, last, container)
+    return ObjectEvent(snapshot.key[1], reason, excerpt(text(event, "message")), first, last, container)
 
 
 def node_is_ready(snapshot: Snapshot) -> bool:

@@ -4,21 +4,24 @@ from collections.abc import Sequence
 
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.events import SummaryEvent
-from rollout_watch.base.model import Result, Status
+from rollout_watch.base.model import Outcome, Result, Status
 from rollout_watch.output.commands import further_command
+from rollout_watch.output.folding import fold
+from rollout_watch.output.names import Names
+from rollout_watch.output.options import TextOptions
 from rollout_watch.output.standings import problem_of
-from rollout_watch.output.text import Line, Style, indent
-from rollout_watch.output.wording import cause_lines, label, message_of, plural
+from rollout_watch.output.text import Line, Span, Style, indent, plain
+from rollout_watch.output.wording import cause_lines, message_of, plural
 
-# Up to this many blockers are each shown in full; past it, one is shown for each problem.
-_MAX_BLOCKERS = 10
-_MAX_NAMES = 3
+# This many blockers are shown in full, each for those that are held up alike.
+MAX_BLOCKERS = 10
+_MAX_NAMES = 20
 _MAX_NOTES = 10
 _MARKS = {"ready": ("✓", Style.GREEN), "failed": ("✗", Style.RED)}
 
 
 def closing_lines(
-    summary: SummaryEvent, kubectl_flags: Sequence[str], *, namespaces: bool, causes: bool = True
+    summary: SummaryEvent, options: TextOptions, names: Names, *, causes: bool = True
 ) -> list[Line]:
     """`causes` is False where they have just been shown."""
     lines: list[Line] = []
@@ -27,68 +30,62 @@ def closing_lines(
         # The error goes to stderr, and is all there is to say about what no rule has judged.
         blockers = tuple(each for each in blockers if each.rule or each.status is not Status.UNKNOWN)
     else:
-        mark, style = _MARKS.get(summary.outcome, ("✗", Style.YELLOW))
-        lines.append([(f"{mark} ", style), (summary.message, Style.BOLD)])
-    lines += [[(f"  {remark}", Style.PLAIN)] for remark in _remarks(summary, namespaces)]
-    groups = _fold(blockers)
-    for first, *others in groups[:_MAX_BLOCKERS]:
-        lines += [[], _heading(first, namespaces)]
-        lines += indent("    ", _details(first, kubectl_flags, causes))
+        lines.append([outcome_mark(summary.outcome), *plain(" "), (summary.message, Style.BOLD)])
+    lines += [plain(f"  {remark}") for remark in remarks(summary, names)]
+    groups = fold(blockers, MAX_BLOCKERS)
+    for first, *others in groups[:MAX_BLOCKERS]:
+        lines += [[], _heading(first, names), *indent("    ", detail_lines(first, options, causes=causes))]
         if others:
-            lines.append([(f"    {_alike(others, namespaces)}", Style.PLAIN)])
-    if rest := sum(map(len, groups[_MAX_BLOCKERS:])):
-        lines += [[], [(f"  and {rest:,} more with other problems; -o json lists them all", Style.PLAIN)]]
+            lines.append(plain(f"    {_alike(others, names)}"))
+    if rest := sum(map(len, groups[MAX_BLOCKERS:])):
+        lines += [[], plain(f"  and {rest:,} more with other problems; -o json lists them all")]
     return lines
 
 
-def _remarks(summary: SummaryEvent, namespaces: bool) -> list[str]:
-    remarks = []
+def outcome_mark(outcome: Outcome) -> Span:
+    return _MARKS.get(outcome, ("✗", Style.YELLOW))
+
+
+def blocker_mark(blocker: Result) -> Span:
+    return ("✗", Style.RED) if blocker.status is Status.FAILED else ("!", Style.YELLOW)
+
+
+def remarks(summary: SummaryEvent, names: Names) -> list[str]:
+    found = []
     slowest = [
-        f"{label(result.object, namespace=namespaces)} ({format_duration(result.elapsed)})"
+        f"{names.of(result.object)} ({format_duration(result.elapsed)})"
         for result in summary.slowest
         if result.elapsed is not None
     ]
     if slowest:
-        remarks.append(f"Slowest: {', '.join(slowest)}")
+        found.append(f"Slowest: {', '.join(slowest)}")
     if summary.assumed:
-        remarks.append(f"Assumed ready, with nothing to prove it: {plural(summary.assumed, 'object')}")
-    remarks += [f"Note: {note}" for note in summary.notes[:_MAX_NOTES]]
+        found.append(f"Assumed ready, with nothing to prove it: {plural(summary.assumed, 'object')}")
+    found += [f"Note: {note}" for note in summary.notes[:_MAX_NOTES]]
     if len(summary.notes) > _MAX_NOTES:
-        remarks.append(f"and {plural(len(summary.notes) - _MAX_NOTES, 'more note')}")
-    return remarks
+        found.append(f"and {plural(len(summary.notes) - _MAX_NOTES, 'more note')}")
+    return found
 
 
-def _fold(blockers: Sequence[Result]) -> list[list[Result]]:
-    if len(blockers) <= _MAX_BLOCKERS:
-        return [[blocker] for blocker in blockers]
-    groups: dict[tuple[Status, str], list[Result]] = {}
-    for blocker in blockers:
-        groups.setdefault((blocker.status, problem_of(blocker)), []).append(blocker)
-    return sorted(
-        groups.values(), key=lambda group: (group[0].status is not Status.FAILED, not group[0].causes)
-    )
+def detail_lines(blocker: Result, options: TextOptions, *, causes: bool = True) -> list[Line]:
+    lines = cause_lines(blocker.causes) if causes else []
+    if blocker.hint:
+        lines.append([("Hint: ", Style.DIM), (blocker.hint, Style.PLAIN)])
+    if command := further_command(blocker, options.kubectl_flags):
+        lines.append([("$ ", Style.DIM), (command, Style.CYAN)])
+    return lines
 
 
-def _heading(blocker: Result, namespaces: bool) -> Line:
-    mark, style = ("✗", Style.RED) if blocker.status is Status.FAILED else ("!", Style.YELLOW)
+def _heading(blocker: Result, names: Names) -> Line:
+    mark, style = blocker_mark(blocker)
     return [
         (f"  {mark} ", style),
-        (label(blocker.object, namespace=namespaces), Style.BOLD),
+        (names.of(blocker.object), Style.BOLD),
         (f" {blocker.status}", style),
         (f": {message_of(blocker)}", Style.PLAIN),
     ]
 
 
-def _details(blocker: Result, kubectl_flags: Sequence[str], causes: bool) -> list[Line]:
-    lines = cause_lines(blocker.causes) if causes else []
-    if blocker.hint:
-        lines.append([("Hint: ", Style.DIM), (blocker.hint, Style.PLAIN)])
-    if command := further_command(blocker, kubectl_flags):
-        lines.append([("$ ", Style.DIM), (command, Style.CYAN)])
-    return lines
-
-
-def _alike(others: Sequence[Result], namespaces: bool) -> str:
-    names = ", ".join(label(other.object, namespace=namespaces) for other in others[:_MAX_NAMES])
-    more = ", ..." if len(others) > _MAX_NAMES else ""
-    return f"and {len(others):,} more with {problem_of(others[0])}: {names}{more}"
+def _alike(others: Sequence[Result], names: Names) -> str:
+    listed = names.some((other.object for other in others), len(others), _MAX_NAMES)
+    return f"and {len(others):,} more with {problem_of(others[0])}: {listed}"

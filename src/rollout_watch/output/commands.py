@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Sequence
 
 from rollout_watch.base.model import Cause, Result, Status
+from rollout_watch.output.names import full_type
 from rollout_watch.output.text import printable
-from rollout_watch.output.wording import full_type
 
 _CRASHES = ("CrashLoopBackOff", "ContainerFailed", "LivenessProbeFailed", "StartupProbeFailed")
 

@@ -5,9 +5,10 @@ from itertools import islice
 
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.model import Identity, Status
+from rollout_watch.output.names import Names
 from rollout_watch.output.standings import Row, Standing, Standings
 from rollout_watch.output.text import Line, Span, Style, cells, plain, printable
-from rollout_watch.output.wording import cause_text, label, lull_text, message_of, stream_text, tally
+from rollout_watch.output.wording import cause_text, lull_text, message_of, stream_text, tally
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _MARKS = "✗!·✓"
@@ -21,14 +22,14 @@ _OF_PAST_PODS = ("Evicted", "Terminating")
 
 
 class Frame:
-    def __init__(self, standings: Standings, width: int, height: int, now: float) -> None:
-        self._standings = standings
+    def __init__(self, standings: Standings, names: Names, width: int, height: int, now: float) -> None:
+        self._standings, self._names = standings, names
         self._width = width
         self._height = min(height, _MAX_HEIGHT)
         self._now = now
         self._bar_width = _BAR if width >= 70 else 0
 
-    def lines(self, started: float, stable_for: str | None) -> list[Line]:
+    def lines(self, started: float, stable_for: float) -> list[Line]:
         lines = [self._heading(started), *self._streams()]
         if lull := lull_text(self._standings, self._now, stable_for):
             lines.append([(f"  {lull}", Style.CYAN)])
@@ -100,7 +101,7 @@ class Frame:
         return blocks
 
     def _label(self, row: Row) -> str:
-        return printable(label(row.event.object, namespace=len(self._standings.namespaces) > 1))
+        return printable(self._names.of(row.event.object))
 
     def _columns(self, rows: Sequence[Row]) -> tuple[int, int]:
         """The widths of the name and of the count beside the bar."""

@@ -5,9 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 
 from rollout_watch.base.events import Event, StatusEvent, StreamEvent, SummaryEvent
-from rollout_watch.base.model import Goal
 from rollout_watch.output.closing import closing_lines
 from rollout_watch.output.frame import Frame, width_of
+from rollout_watch.output.names import Names
+from rollout_watch.output.options import TextOptions
+from rollout_watch.output.renderer import Renderer
 from rollout_watch.output.standings import Standings
 from rollout_watch.output.text import Line, encode, plain, wrap
 
@@ -24,27 +26,18 @@ def terminal_size() -> tuple[int, int]:
     return columns or 80, lines or 24
 
 
-class LiveRenderer:
-    interval: float | None = 0.1
+class LiveRenderer(Renderer):
+    interval = 0.1
 
     def __init__(
         self,
-        *,
-        color: bool = True,
-        goal: Goal = "ready",
-        strict: bool = False,
-        kubectl_flags: Sequence[str] = (),
-        selecting: bool = False,
-        stable_for: str | None = None,
+        options: TextOptions,
         clock: Callable[[], float] = time.monotonic,
         size: Callable[[], tuple[int, int]] = terminal_size,
     ) -> None:
-        self._color = color
-        self._kubectl_flags = kubectl_flags
-        self._stable_for = stable_for
-        self._clock = clock
-        self._size = size
-        self._standings = Standings(goal, strict, selecting)
+        self._options, self._clock, self._size = options, clock, size
+        self._names = Names(options.namespaces)
+        self._standings = Standings(options)
         self._started = clock()
         self._on_screen: list[Line] = []
         self._finished = False
@@ -69,6 +62,7 @@ class LiveRenderer:
         return self._draw([], self._frame_lines())
 
     def interject(self, line: str) -> bytes:
+        """A log line, for a terminal that the log shares with this view."""
         return self._draw([plain(line)], self._frame_lines() if self._on_screen else [])
 
     def close(self) -> bytes:
@@ -77,17 +71,17 @@ class LiveRenderer:
         return b""
 
     def _frame_lines(self) -> list[Line]:
-        return self._frame().lines(self._started, self._stable_for)
+        return self._frame().lines(self._started, self._options.stable_for)
 
     def _frame(self) -> Frame:
         columns, lines = self._size()
         # The last column and line stay free, so that nothing wraps and the frame never scrolls out of reach.
-        return Frame(self._standings, max(1, columns - 1), max(1, lines - 1), self._clock())
+        return Frame(self._standings, self._names, max(1, columns - 1), max(1, lines - 1), self._clock())
 
     def _finish(self, summary: SummaryEvent) -> bytes:
         self._finished = True
         rows = self._frame().finished_rows()
-        closing = closing_lines(summary, self._kubectl_flags, namespaces=len(self._standings.namespaces) > 1)
+        closing = closing_lines(summary, self._options, self._names)
         closing = wrap(closing, self._size()[0] - 1)
         return self._draw([*rows, [], *closing] if rows and closing else rows + closing, [])
 
@@ -102,9 +96,9 @@ class LiveRenderer:
             if lasting or not frame:
                 # In two steps, since tmux saves a screen that is erased from its very top to the scrollback.
                 data += b"\x1b[K\x1b[B" + _ERASE_BELOW + b"\x1b[A"
-        data += encode(lasting, color=self._color)
+        data += encode(lasting, color=self._options.color)
         if frame:
             # Writing over the old lines, instead of erasing them first, does not flicker.
-            data += encode(frame, color=self._color, end=f"{_ERASE_RIGHT}\n") + _ERASE_BELOW
+            data += encode(frame, color=self._options.color, end=f"{_ERASE_RIGHT}\n") + _ERASE_BELOW
         self._on_screen = frame
         return data

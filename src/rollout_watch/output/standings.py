@@ -1,12 +1,13 @@
 """Where every object stands, kept sorted by trouble so that a view of it costs the same at any size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count, islice
 
-from rollout_watch.base.events import StatusEvent, StreamEvent
-from rollout_watch.base.model import Goal, Identity, Result, Status, identity
+from rollout_watch.base.events import Event, StatusEvent, StreamEvent
+from rollout_watch.base.model import Identity, Result, Status, identity
+from rollout_watch.output.options import TextOptions
 from rollout_watch.output.text import Style
 from rollout_watch.waits.goal import is_met
 
@@ -22,11 +23,11 @@ class Standing(IntEnum):
         return (Style.RED, Style.YELLOW, Style.CYAN, Style.GREEN)[self]
 
 
-def standing_of(state: StatusEvent | Result, goal: Goal, strict: bool) -> Standing:
-    status = state.status
+def standing_of(state: StatusEvent | Result, options: TextOptions) -> Standing:
+    status, goal = state.status, options.goal
     if status is Status.UNKNOWN:
         return Standing.TROUBLED
-    if is_met(state, goal, strict):
+    if is_met(state, goal, options.strict):
         return Standing.DONE
     if goal != "ready":
         return Standing.WAITING
@@ -38,6 +39,21 @@ def standing_of(state: StatusEvent | Result, goal: Goal, strict: bool) -> Standi
 def problem_of(state: StatusEvent | Result) -> str:
     """The word under which objects that are held up alike are folded."""
     return state.causes[0].reason if state.causes else state.reason or state.status
+
+
+def latest(events: Iterable[Event]) -> list[StatusEvent]:
+    """Each object's last status, in the order of their first."""
+    rows: list[StatusEvent] = []
+    numbers: dict[Identity, int] = {}
+    for event in (event for event in events if isinstance(event, StatusEvent)):
+        key = identity(event.object)
+        # Saved objects may share a name; only a change of one replaces its row.
+        if event.previous is not None and key in numbers:
+            rows[numbers[key]] = event
+        else:
+            numbers[key] = len(rows)
+            rows.append(event)
+    return rows
 
 
 @dataclass(slots=True, eq=False)
@@ -52,17 +68,13 @@ class Row:
 
 
 class Standings:
-    """`selecting` says that the targets are selections, which an object leaves when it is deleted."""
-
-    def __init__(self, goal: Goal, strict: bool, selecting: bool = False) -> None:
-        self.selecting = selecting
-        self.goal = goal
-        self._strict = strict
+    def __init__(self, options: TextOptions) -> None:
+        self._options = options
+        self.selecting, self.goal = options.selecting, options.goal
         self._rows: dict[Identity, Row] = {}
         self._positions = count()
         self._groups: list[dict[str, dict[Identity, Row]]] = [{} for _ in Standing]
         self.counts = [0 for _ in Standing]
-        self.namespaces: set[str] = set()
         self.stale_streams: dict[tuple[str, str | None, str | None], StreamEvent] = {}
         self.has_synced = False
         # Since when nothing has blocked.
@@ -91,7 +103,7 @@ class Standings:
             # The row of an empty selection gives way to its first member.
             self._remove((*key[:3], None))
             self._remove((*key[:2], None, None))
-        standing = standing_of(event, self.goal, self._strict)
+        standing = standing_of(event, self._options)
         problem = "" if standing is Standing.DONE else problem_of(event)
         row = Row(event, standing, problem, old.position if old else next(self._positions))
         if standing is not Standing.DONE:
@@ -103,8 +115,6 @@ class Standings:
             self._remove(key)
             self.counts[standing] += 1
         self._rows[key] = self._groups[standing].setdefault(problem, {})[key] = row
-        if event.object.namespace and len(self.namespaces) < 2:
-            self.namespaces.add(event.object.namespace)
 
     def _has_left(self, event: StatusEvent) -> bool:
         if event.status is not Status.NOT_FOUND or event.object.name is None or self.goal == "delete":

@@ -1,12 +1,15 @@
 """Lines of styled text. All of it passes through `printable` on its way to bytes."""
 
 import re
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import TypeAlias
 
 # CI systems obey "::error::" at the start of a line, and "##[group]" or "##vso[...]" anywhere in it.
-_CI_COMMAND = r"^\s*:(?=:)|#(?=#[a-zA-Z]*\[)"
+# GitHub's runner compares text as .NET does, which passes over some marks that Python calls printable.
+HASH_COMMAND = r"#(?=[^ -~]*+#(?:[a-zA-Z]|[^ -~])*+\[)"
+_CI_COMMAND = rf"^[^!-~]*+:(?=[^ -~]*+:)|{HASH_COMMAND}"
 _MARGIN = re.compile(r" *+(?![$|] )([-✓✗!] )?")
 
 
@@ -29,7 +32,7 @@ def printable(text: str) -> str:
     if not text.isprintable():
         text = re.sub(r"[\r\n]+", " ", text.strip("\r\n"))
         text = "".join(char if char.isprintable() else _spell(char) for char in text)
-    if "::" in text or "##" in text:
+    if "::" in text or "#" in text or not text.isascii():
         text = re.sub(_CI_COMMAND, r"\g<0> ", text)
     return text
 
@@ -42,9 +45,13 @@ def encode(lines: Iterable[Line], *, color: bool, end: str = "\n") -> bytes:
     return "".join([_paint(line, color) + end for line in lines]).encode()
 
 
+def unstyled(line: Line) -> str:
+    return printable("".join([text for text, _ in line])).rstrip()
+
+
 def _paint(line: Line, color: bool) -> str:
     if not color:
-        return printable("".join([text for text, _ in line])).rstrip()
+        return unstyled(line)
     return "".join(
         [f"\x1b[{style}m{printable(text)}\x1b[0m" if style else printable(text) for text, style in line]
     )
@@ -56,6 +63,12 @@ def plain(text: str) -> Line:
 
 def indent(prefix: str, lines: Iterable[Line]) -> list[Line]:
     return [[(prefix, Style.PLAIN), *line] for line in lines]
+
+
+def stamped(time_format: str, moment: float, lines: Sequence[Line]) -> list[Line]:
+    """The first line gets the time, and the others stand beneath its text."""
+    stamp = time.strftime(time_format, time.localtime(moment))
+    return [[(stamp, Style.DIM), *lines[0]], *indent(" " * len(stamp), lines[1:])] if lines else []
 
 
 def wrap(lines: Iterable[Line], width: int) -> list[Line]:

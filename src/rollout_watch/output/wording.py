@@ -4,33 +4,19 @@ from collections.abc import Sequence
 
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.events import StatusEvent, StreamEvent
-from rollout_watch.base.model import GOAL_MET, Cause, ObjectRef, Result, identity
-from rollout_watch.output.standings import Standing, Standings
+from rollout_watch.base.model import GOAL_MET, Cause, Result
+from rollout_watch.output.options import TextOptions
+from rollout_watch.output.standings import Standing, Standings, standing_of
 from rollout_watch.output.text import Line, Style
 
 # Most waits end within this time of their last object, and need no word about it.
 _LULL = 1.0
 _MOST_NODES = 3
 _MAX_LOG_LINES = 20
-# Kinds that other groups reuse: a Kruise StatefulSet must not pass for the built-in one.
-_SHARED_KINDS = ("DaemonSet", "Deployment", "Job", "Service", "StatefulSet")
-_CORE_GROUPS = ("", "apps", "batch")
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def full_type(ref: ObjectRef) -> str:
-    """The type as kubectl takes it without doubt."""
-    group = identity(ref)[0]
-    return ref.kind.lower() if group in _CORE_GROUPS else f"{ref.kind.lower()}.{group}"
-
-
-def label(ref: ObjectRef, *, namespace: bool) -> str:
-    type_ = full_type(ref) if ref.kind in _SHARED_KINDS else ref.kind.lower()
-    name = "*" if ref.name is None else ref.name or "(unnamed)"
-    return f"{ref.namespace}/{type_}/{name}" if namespace and ref.namespace else f"{type_}/{name}"
 
 
 def message_of(state: StatusEvent | Result) -> str:
@@ -38,12 +24,17 @@ def message_of(state: StatusEvent | Result) -> str:
     return f"{message} (assumed)" if state.assumed else message
 
 
+def status_line(name: str, state: StatusEvent, options: TextOptions) -> Line:
+    style = standing_of(state, options).style
+    return [(name, Style.PLAIN), (f" {state.status}", style), (f": {message_of(state)}", Style.PLAIN)]
+
+
 def cause_text(cause: Cause) -> str:
     message = cause.message or cause.reason
     return f"{plural(cause.count, 'pod')}: {message}" if cause.examples else message
 
 
-def cause_lines(causes: Sequence[Cause], *, logs: bool = True) -> list[Line]:
+def cause_lines(causes: Sequence[Cause]) -> list[Line]:
     lines: list[Line] = []
     for cause in causes:
         line = [("- ", Style.DIM), (cause_text(cause), Style.YELLOW)]
@@ -54,10 +45,17 @@ def cause_lines(causes: Sequence[Cause], *, logs: bool = True) -> list[Line]:
             more = ", ..." if len(cause.nodes) > _MOST_NODES else ""
             line.append((f" on {', '.join(cause.nodes[:_MOST_NODES])}{more}", Style.DIM))
         lines.append(line)
-        if logs and cause.logs:
-            tail = cause.logs.rstrip().split("\n")[-_MAX_LOG_LINES:]
-            lines += [[("  | ", Style.DIM), (text, Style.PLAIN)] for text in tail]
+        if cause.logs:
+            lines += [[("  | ", Style.DIM), (text, Style.PLAIN)] for text in log_lines(cause.logs)]
     return lines
+
+
+def log_lines(logs: str) -> list[str]:
+    return logs.rstrip().split("\n")[-_MAX_LOG_LINES:]
+
+
+def stream_line(event: StreamEvent) -> Line:
+    return [(stream_text(event), Style.GREEN if event.state == "synced" else Style.YELLOW)]
 
 
 def stream_text(event: StreamEvent) -> str:
@@ -67,13 +65,14 @@ def stream_text(event: StreamEvent) -> str:
     return f"watch of {scope} {state}" + (f": {event.message}" if event.message else "")
 
 
-def lull_text(standings: Standings, now: float, stable_for: str | None) -> str | None:
+def lull_text(standings: Standings, now: float, stable_for: float) -> str | None:
     """Why a wait goes on although nothing blocks it."""
     if standings.clear_since is None or now - standings.clear_since < (0 if stable_for else _LULL):
         return None
     held = format_duration(int(now - standings.clear_since))
     if stable_for:
-        return f"all {GOAL_MET[standings.goal]} for {held}; waiting for {stable_for} without a break"
+        wanted = format_duration(stable_for)
+        return f"all {GOAL_MET[standings.goal]} for {held}; waiting for {wanted} without a break"
     # Another type may not have been listed yet.
     return f"nothing has blocked for {held}; still making sure"
 

@@ -1,6 +1,7 @@
 """Manifests and kubectl-style arguments in, references out. Nothing here needs a cluster."""
 
 from rollout_watch.targets.arguments import parse_arguments
+from rollout_watch.targets.files import file_of
 from rollout_watch.targets.manifests import read_targets
 from rollout_watch.targets.objects import from_objects, one_object
 from rollout_watch.targets.saved import Document, read_objects
@@ -10,6 +11,7 @@ __all__ = [
     "Document",
     "Target",
     "check_namespace",
+    "file_of",
     "from_objects",
     "one_object",
     "parse_arguments",

@@ -103,3 +103,9 @@ def _walk(directory: Path, recursive: bool) -> Iterator[Path]:
 
 def describe(paths: Sequence[str]) -> str:
     return ", ".join(STDIN if path == "-" else path for path in paths) or "the input"
+
+
+def file_of(origin: str) -> str | None:
+    """The file in an origin such as "app.yaml, document 2, item 1"; None for a pipe or anything else."""
+    path, found, _ = origin.rpartition(", document ")
+    return path if found and path != STDIN and not path.startswith("/dev/") else None

@@ -57,7 +57,7 @@ class WaitOptions:
         "ready",
         "--for GOAL",
         "ready, create, delete, condition=TYPE[=VALUE], jsonpath={PATH}[=VALUE], cel=EXPR.",
-        on="wait",
+        on="wait check",
         parse=_goal,
         json=_Short,
         shown="ready",

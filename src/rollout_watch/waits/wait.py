@@ -64,6 +64,8 @@ class Wait:
         self._scope = anyio.CancelScope()
         self._said_nothing_matches = False
         self._notes: dict[str, None] = {}
+        # Set however `run` ends, also when it is cancelled.
+        self.report: Report | None = None
 
     def interrupt(self) -> None:
         self._scope.cancel()
@@ -79,7 +81,7 @@ class Wait:
             outcome, error = "error", raised
             raise
         finally:
-            report = self._report(outcome, error)
+            report = self.report = self._report(outcome, error)
             if error is not None:
                 error.report = report
             self._observation.close()

@@ -12,7 +12,7 @@ from rollout_watch.daemon.history.store import HistoryStore, HistoryUnavailable
 from rollout_watch.daemon.http.limits import MOST_READERS, Seats
 from rollout_watch.daemon.http.query import check_parameters, read_types, read_values
 from rollout_watch.daemon.records import PHASES, RolloutRecord
-from rollout_watch.output import JsonRenderer
+from rollout_watch.output import encode_lines
 from rollout_watch.tracker import StandingObservation
 
 DEFAULT_LIMIT = 100
@@ -24,7 +24,6 @@ class HistoryRoutes:
     def __init__(self, history: HistoryStore, observation: StandingObservation) -> None:
         self._history, self._observation = history, observation
         self.seats = Seats(MOST_READERS, "queries")
-        self._json = JsonRenderer()
 
     async def page(self, request: web.Request) -> web.Response:
         check_parameters(request, "namespace", "kind", "name", "phase", "since", "limit", "continue")
@@ -44,7 +43,7 @@ class HistoryRoutes:
                 after=_read_token(request.query.get("continue", "")),
             )
         )
-        body = b'{"items":[%b]' % b",".join(self._json.feed(records[:limit]).splitlines())
+        body = b'{"items":[%b]' % b",".join(encode_lines(records[:limit]).splitlines())
         if len(records) > limit:
             body += ',"continue":"{}-{}"'.format(*position(records[limit - 1])).encode()
         return _response(body + b"}\n")
@@ -53,7 +52,7 @@ class HistoryRoutes:
         records = await self._select(HistoryQuery(ids=frozenset([request.match_info["id"]])))
         if not records:
             raise web.HTTPNotFound(text="the history has no such rollout; it may have expired")
-        return _response(self._json.feed(records))
+        return _response(encode_lines(records))
 
     async def _select(self, query: HistoryQuery) -> list[RolloutRecord]:
         with self.seats.take():

@@ -12,7 +12,7 @@ from rollout_watch.base.clock import now
 from rollout_watch.base.events import Event
 from rollout_watch.daemon.http import limits
 from rollout_watch.daemon.http.query import read_filter
-from rollout_watch.output import JsonRenderer
+from rollout_watch.output import encode_lines
 from rollout_watch.tracker import Mailbox, ServiceTracker, StandingObservation
 
 HEARTBEAT = 15.0
@@ -24,7 +24,6 @@ class Readers:
         self._bus, self._observation = tracker.bus, observation
         self.seats = limits.Seats(limits.MOST_READERS, "readers")
         self._mailboxes: set[Mailbox] = set()
-        self._json = JsonRenderer()
 
     def stop(self) -> None:
         self.seats.close()
@@ -94,5 +93,5 @@ class Readers:
 
     async def _in_pieces(self, events: Sequence[Event]) -> AsyncIterator[bytes]:
         for start in range(0, len(events), _EVENTS_PER_WRITE):
-            yield self._json.feed(events[start : start + _EVENTS_PER_WRITE])
+            yield encode_lines(events[start : start + _EVENTS_PER_WRITE])
             await checkpoint()

@@ -11,7 +11,7 @@ from rollout_watch.base.model import Report
 from rollout_watch.daemon.http import limits
 from rollout_watch.daemon.http.query import read_switches
 from rollout_watch.daemon.http.wait_request import WaitRequest, read_wait_request
-from rollout_watch.output import JsonRenderer
+from rollout_watch.output import encode_lines
 from rollout_watch.tracker import Bus, Mailbox, ServiceTracker, StandingObservation, Wait
 from rollout_watch.waits.report import summary_of
 from rollout_watch.waits.wire import HEARTBEAT, STREAM_TYPE, Note
@@ -24,7 +24,6 @@ class Waits:
         self._tracker, self._observation = tracker, observation
         self.seats = limits.Seats(limits.MOST_WAITS, "waits")
         self._open: set[Wait] = set()
-        self._json = JsonRenderer()
 
     def stop(self) -> None:
         self.seats.close()
@@ -47,7 +46,7 @@ class Waits:
             raise refusal
         return web.Response(
             status=424 if may_fail and report.outcome != "ready" else 200,
-            body=self._json.feed([summary_of(report, 1)]),
+            body=encode_lines([summary_of(report, 1)]),
             content_type="application/json",
         )
 
@@ -66,7 +65,7 @@ class Waits:
         summary = asdict(summary_of(report, bus.next_seq()))
         summary |= {"objects": report.objects, "refused": refusal is not None}
         with suppress(ConnectionError):
-            await response.write_eof(self._json.encode([*notes, summary]))
+            await response.write_eof(encode_lines([*notes, summary]))
         return response
 
     async def _relay(
@@ -84,7 +83,7 @@ class Waits:
                 lines += notes
                 notes.clear()
                 for start in range(0, len(lines) or 1, _EVENTS_PER_WRITE):
-                    await response.write(self._json.encode(lines[start : start + _EVENTS_PER_WRITE]) or b"\n")
+                    await response.write(encode_lines(lines[start : start + _EVENTS_PER_WRITE]) or b"\n")
 
     def _new_wait(self, asked: WaitRequest, bus: Bus | None) -> Wait:
         return self._tracker.new_wait(

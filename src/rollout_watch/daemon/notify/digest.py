@@ -8,7 +8,8 @@ from rollout_watch.base.duration import format_duration
 from rollout_watch.base.model import identity
 from rollout_watch.daemon.records import Phase, RolloutRecord
 from rollout_watch.output import printable
-from rollout_watch.output.wording import cause_text, label, plural
+from rollout_watch.output.names import label
+from rollout_watch.output.wording import cause_text, plural
 
 _MOST_IN_DETAIL = 3
 _NAMES_PER_PHASE = 5

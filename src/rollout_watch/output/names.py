@@ -1,0 +1,42 @@
+"""What objects are called in text."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from rollout_watch.base.model import ObjectRef, identity
+
+# Kinds that other groups reuse: a Kruise StatefulSet must not pass for the built-in one.
+_SHARED_KINDS = ("DaemonSet", "Deployment", "Job", "Service", "StatefulSet")
+_CORE_GROUPS = ("", "apps", "batch")
+
+
+def full_type(ref: ObjectRef) -> str:
+    """The type as kubectl takes it without doubt."""
+    group = identity(ref)[0]
+    return ref.kind.lower() if group in _CORE_GROUPS else f"{ref.kind.lower()}.{group}"
+
+
+def label(ref: ObjectRef, *, namespace: bool = True) -> str:
+    type_ = full_type(ref) if ref.kind in _SHARED_KINDS else ref.kind.lower()
+    name = "*" if ref.name is None else ref.name or "(unnamed)"
+    return f"{ref.namespace}/{type_}/{name}" if namespace and ref.namespace else f"{type_}/{name}"
+
+
+class Names:
+    """An object keeps the name that it was first given, so that a search of the log finds every line.
+
+    Unless `namespaces` are always shown, that of the first object goes without saying.
+    """
+
+    def __init__(self, namespaces: bool) -> None:
+        self._always = namespaces
+        self._implied: str | None = None
+
+    def of(self, ref: ObjectRef) -> str:
+        self._implied = self._implied or ref.namespace
+        return label(ref, namespace=self._always or ref.namespace != self._implied)
+
+    def some(self, refs: Iterable[ObjectRef], count: int, limit: int) -> str:
+        """The first `limit` of `count` objects."""
+        names = ", ".join(map(self.of, islice(refs, limit)))
+        return f"{names} and {count - limit:,} more" if count > limit else names
