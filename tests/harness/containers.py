@@ -27,8 +27,8 @@ class Container:
         return f"spec.{group}{{{self.spec['name']}}}"
 
 
-def now() -> str:
-    return datetime.fromtimestamp(time.time(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def now(offset=0) -> str:
+    return datetime.fromtimestamp(time.time() + offset, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def unstarted(spec, reason) -> dict:
@@ -106,9 +106,10 @@ def warnings(container: Container, status: dict) -> list[tuple[str, str]]:
 
 def _start(container, status):
     restarts = status["restartCount"] + bool(status.get("lastState"))
+    is_young = container.fault or restarts or "young" in status["image"]
     identity = f"{container.pod['metadata']['uid']}/{status['name']}/{restarts}"
     return {
-        **_with_state(status, running={"startedAt": now()}),
+        **_with_state(status, running={"startedAt": now(0 if is_young else -3600)}),
         "started": True,
         "ready": _is_ready(container),
         "restartCount": restarts,

@@ -8,6 +8,9 @@
 | hold           | runs, but neither turns ready nor finishes until it is released    |
 | manual         | gets no status, so that a test can write it                        |
 | anything else  | turns ready, or succeeds if the restart policy lets it             |
+
+So that a test need not wait for it to settle, a healthy container claims to have run for an hour, unless its
+image contains "young".
 """
 
 import threading

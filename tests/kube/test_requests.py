@@ -5,7 +5,9 @@ import gzip
 import importlib.metadata
 import json
 import socket
+import time
 from contextlib import AsyncExitStack
+from email.utils import formatdate
 
 import pytest
 
@@ -44,6 +46,21 @@ async def test_a_distant_server_is_asked_to_compress(config, server, plain_serve
     cluster = {"server": "https://api.test", "proxy-url": plain_server.url, "disable-compression": disabled}
     await get(config(cluster=cluster))
     assert server.requests[0].header("accept-encoding") == encoding
+
+
+@pytest.mark.parametrize("skew", [-3600, -5, 5])
+async def test_the_clock_follows_the_servers_date(connection, server, skew):
+    server.answer = lambda request: reply(Date=formatdate(time.time() + skew, usegmt=True))
+    asked_at = time.time()
+    await connection.get("/")
+    assert abs(connection.clock.now() - time.time() - skew) <= 1 + time.time() - asked_at
+
+
+@pytest.mark.parametrize("date", [lambda: formatdate(usegmt=True), lambda: "soon"])
+async def test_a_date_that_agrees_or_is_no_date_moves_nothing(connection, server, date):
+    server.answer = lambda request: reply(Date=date())
+    await connection.get("/")
+    assert time.time() <= connection.clock.now() <= time.time()
 
 
 async def test_every_gzip_member_is_read(connection, server):

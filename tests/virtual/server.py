@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import anyio
 
+from rollout_watch.base.clock import ServerClock
 from rollout_watch.kube.failures import ApiError, TransportError
 from tests.virtual.clock import now
 from tests.virtual.kinds import Kinds
@@ -35,6 +36,7 @@ class ApiServer:
     def __init__(self, chance=None):
         self.chance = chance or random.Random(0)
         self.kinds = Kinds()
+        self.clock = ServerClock()
         self.version = 100
         self.compacted = 0
         # By (plural, namespace, name).

@@ -1,7 +1,8 @@
-"""The event loop's clock, the API's times, and a reusable way for plain callbacks to wake one task."""
+"""The event loop's clock and the server's, and a reusable way for plain callbacks to wake one task."""
 
 import asyncio
 import math
+import time
 from datetime import UTC, datetime
 
 import anyio
@@ -18,6 +19,20 @@ def parse_time(stamp: object) -> float:
         return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
     except ValueError:
         return 0.0
+
+
+class ServerClock:
+    """This machine's wall clock, moved no further than the server's answers show that it must be."""
+
+    def __init__(self) -> None:
+        self._offset = 0.0
+
+    def now(self) -> float:
+        return time.time() + self._offset
+
+    def correct(self, date: float, *, asked_at: float) -> None:
+        """The server's clock was in the second `date` at some moment since `asked_at`, by our wall clock."""
+        self._offset = min(max(self._offset, date - time.time()), date + 1 - asked_at)
 
 
 class Wakeup:

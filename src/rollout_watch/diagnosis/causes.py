@@ -1,7 +1,6 @@
 """Gathers what pods and Events say into a few grouped causes."""
 
 import math
-import time
 from collections.abc import Hashable
 
 from msgspec import Struct
@@ -45,9 +44,9 @@ NO_FINDINGS = Findings()
 
 
 class CauseBuilder:
-    def __init__(self, index: OwnerIndex) -> None:
+    def __init__(self, index: OwnerIndex, server_now: float) -> None:
         self._index = index
-        self._now = time.time()
+        self._now = server_now
         self._symptomatic: dict[tuple[str, str], tuple[Pod, Symptom]] = {}
         # By reason and message: the pods' names, and their nodes.
         self._groups: dict[tuple[str, str], dict[str, str]] = {}

@@ -1,10 +1,11 @@
-"""The diagnosis of one unready object."""
+"""The diagnosis of one object that is not ready, or has yet to settle."""
 
 from collections.abc import Callable, Hashable, Mapping
 
 import anyio
 from msgspec.structs import replace
 
+from rollout_watch.base.clock import ServerClock
 from rollout_watch.base.model import Awaited, Status, Verdict
 from rollout_watch.base.scheduler import Scheduler
 from rollout_watch.diagnosis import warnings
@@ -14,6 +15,7 @@ from rollout_watch.diagnosis.index import OwnerIndex, claim_subject, continued
 from rollout_watch.diagnosis.logs import Logs
 from rollout_watch.diagnosis.newest import Revision, newest_revision
 from rollout_watch.diagnosis.pods import PodCauses
+from rollout_watch.diagnosis.uptime import Uptime, measure
 from rollout_watch.diagnosis.watches import Needs, OwnedWatch, OwnedWatches
 from rollout_watch.kube.resources import Resource, is_built_in
 from rollout_watch.rules import Symptom
@@ -28,7 +30,8 @@ _LOG_FETCHES_AT_ONCE = 4
 class Diagnosis:
     """What all diagnosers share."""
 
-    def __init__(self, informers: InformerFactory, scheduler: Scheduler) -> None:
+    def __init__(self, informers: InformerFactory, scheduler: Scheduler, clock: ServerClock) -> None:
+        self.clock = clock
         self.informers = informers
         self.watches = OwnedWatches(informers, scheduler)
         self.index = OwnerIndex()
@@ -90,6 +93,11 @@ class Diagnoser:
         """Nothing may be failed on a stale view. If that has to be checked, `news` follows."""
         return self._pod_watch is not None and self._pod_watch.is_fresh(as_of, self._news)
 
+    @property
+    def watches(self) -> list[OwnedWatch]:
+        """Those that its findings rest on."""
+        return [watch for watch in self._watches if watch.held is not None and not watch.is_forbidden]
+
     def forget_logs(self) -> None:
         self._logs = self._logs and self._new_logs()
 
@@ -100,9 +108,9 @@ class Diagnoser:
             watch.leave(self._news)
 
     def examine(self, subject: Snapshot, verdict: Verdict, *, changed_at: float, hurried: bool) -> Findings:
-        """`changed_at` is the wall-clock time before which Events are about an earlier spec."""
+        """`changed_at` is the server's time before which Events are about an earlier spec."""
         index = self._diagnosis.index
-        builder = CauseBuilder(index)
+        builder = CauseBuilder(index, self._diagnosis.clock.now())
         pods = PodCauses(builder, index, self._needs, self._namespace, hurried=hurried)
         builder.follows.add(subject.uid)
         of_own_pod = False
@@ -120,10 +128,43 @@ class Diagnoser:
             if self._kind == "Job" and verdict.final and verdict.status is Status.FAILED:
                 self._add_last_pods(subject, builder, pods)
             self._add_own_events(subject, verdict, builder, changed_at)
-        index.follow(self._news, self._following, builder.follows)
+        findings = self._conclude(builder)
+        return _of_own_pod(findings) if of_own_pod else findings
+
+    def measure(self, subject: Snapshot, *, ready_at: float) -> tuple[Findings, Uptime | None]:
+        """Of a ready object. Its uptime is None until that is known, and then `news` follows."""
+        index = self._diagnosis.index
+        builder = CauseBuilder(index, self._diagnosis.clock.now())
+        causes = PodCauses(builder, index, self._needs, self._namespace, hurried=False)
+        builder.follows.add(subject.uid)
+        is_known = all(watch.is_complete for watch in self._watches)
+        if self._kind == "Pod":
+            self._own_pod = continued(read_pod(subject), self._own_pod)
+            uptime = measure([self._own_pod], causes, decisive=True, one_of_many=False)
+            findings = _of_own_pod(self._conclude(builder))
+        else:
+            newest = newest_revision(subject, self._kind, index)
+            if newest.replica_set is not None:
+                builder.follows.add(newest.replica_set.uid)
+            for pod in (pod for pod in newest.pods if not pod.ready and pod.ended is None):
+                causes.add(pod, decisive=newest.certain)
+            uptime = measure(newest.pods, causes, decisive=newest.certain)
+            findings = self._conclude(builder)
+            if not newest.pods and (index.replica_sets.of(subject.uid) or index.pods.of(subject.uid)):
+                # Its own stream may just be ahead of theirs.
+                answers = [watch.is_fresh(ready_at, self._news) for watch in self.watches]
+                is_known &= all(answers)
+        # Events come first, and without them only liveness probes go unseen.
+        if any(watch.is_forbidden for watch in self._watches[1:]):
+            return findings, Uptime(is_forbidden=True)
+        is_stale = not all(watch.in_sync for watch in self.watches)
+        return findings, replace(uptime, causes=findings.causes, is_stale=is_stale) if is_known else None
+
+    def _conclude(self, builder: CauseBuilder) -> Findings:
+        self._diagnosis.index.follow(self._news, self._following, builder.follows)
         self._following = tuple(builder.follows)
         self._needs.end_round()
-        return _of_own_pod(builder.findings(self._logs)) if of_own_pod else builder.findings(self._logs)
+        return builder.findings(self._logs)
 
     def _add_pods(self, subject: Snapshot, verdict: Verdict, builder: CauseBuilder, pods: PodCauses) -> None:
         newest = newest_revision(subject, self._kind, self._diagnosis.index)
@@ -145,7 +186,7 @@ class Diagnoser:
         index = self._diagnosis.index
         pods = [*index.pods.of(job.uid), *index.departed.get(job.uid, ())]
         for pod in pods:
-            crashes = tuple(each.past_crash for each in pod.containers if each.past_crash)
+            crashes = tuple(each.past_crash for each in pod.containers if each.past_crash and each.exit_code)
             causes.add(replace(pod, symptoms=pod.symptoms or crashes), decisive=False)
         for pod in () if builder.has_causes else pods:
             for each in (each for each in pod.containers if each.running):

@@ -9,17 +9,22 @@ from rollout_watch.base.model import Json, Projection
 from rollout_watch.base.projection import keys, union
 from rollout_watch.rules import POD_READS, Symptom, pod_symptoms
 from rollout_watch.rules.containers import STARTING_REASONS, Container, containers_of
-from rollout_watch.rules.fields import entries, excerpt, find_condition, integer, section, text, truth
+from rollout_watch.rules.fields import count, entries, excerpt, find_condition, integer, section, text, truth
 from rollout_watch.rules.symptoms import past_crash
 from rollout_watch.watch.snapshot import Snapshot
 
+# A run that ends sooner than this has crashed early, and the next one has to outlive it.
+EARLY_CRASH = 120.0
 REVISION_ANNOTATION = "deployment.kubernetes.io/revision"
 _HASH_LABELS = ("controller-revision-hash", "rollouts-pod-template-hash", "pod-template-hash")
 
 _OWNERS: Projection = {"metadata": {"ownerReferences": [keys("kind", "name", "uid", "controller")]}}
 CLAIM_READS: Projection = {"spec": {"volumes": [keys("persistentVolumeClaim.claimName")]}}
-_NODE_NAME = keys("spec.nodeName")
-POD_FACT_READS = union(union(POD_READS, _OWNERS), union(CLAIM_READS, _NODE_NAME))
+_LIVENESS = [keys("livenessProbe.periodSeconds", "livenessProbe.failureThreshold")]
+_PLACE_AND_PROBES: Projection = {
+    "spec": {"nodeName": True, "containers": _LIVENESS, "initContainers": _LIVENESS}
+}
+POD_FACT_READS = union(union(POD_READS, _OWNERS), union(CLAIM_READS, _PLACE_AND_PROBES))
 REPLICA_SET_READS = union(
     _OWNERS,
     {
@@ -40,8 +45,13 @@ class ContainerState(Struct, frozen=True, gc=False):
     # Such as "init container setup".
     title: str
     running: bool
+    started: float
+    liveness_period: int
+    liveness_threshold: int
     # Of its last run that has ended.
     last_started: float
+    # How long that run lasted, if it was an early crash.
+    crashed_after: float | None
     exit_code: int | None
     out_of_memory: bool
     # That run's crash, while it runs again.
@@ -182,11 +192,22 @@ def _hash(snapshot: Snapshot) -> str:
 
 
 def _read_container(pod: Json, container: Container) -> ContainerState:
+    began, ended = (parse_time(text(container.ending, key)) for key in ("startedAt", "finishedAt"))
+    # A container that could not be started has no time of its start.
+    lasted = max(0.0, ended - began) if began else 0.0
+    # Each change of a pod's spec may restart a container in good order.
+    is_update = 0 < count(container.status, "restartCount") < count(section(pod, "metadata"), "generation")
+    is_crash = bool(container.ending) and lasted <= EARLY_CRASH and not (is_update or container.was_lost)
+    probe = section(container.spec, "livenessProbe")
     return ContainerState(
         name=container.name,
         title=container.title,
         running=container.is_running,
-        last_started=parse_time(text(container.ending, "startedAt")),
+        started=parse_time(text(section(section(container.status, "state"), "running"), "startedAt")),
+        liveness_period=count(probe, "periodSeconds", 10),
+        liveness_threshold=count(probe, "failureThreshold", 3),
+        last_started=began,
+        crashed_after=lasted if is_crash else None,
         exit_code=container.exit_code,
         out_of_memory=container.ending.get("reason") == "OOMKilled",
         past_crash=past_crash(pod, container),

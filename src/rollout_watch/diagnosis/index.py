@@ -25,6 +25,7 @@ _LOSS = (
 # Streams that few diagnoses need close soon after the last one.
 _BRIEFLY = 30.0
 _MOST_DEPARTED = 16
+_RECOVERY = 10.0
 
 _T = TypeVar("_T")
 
@@ -150,15 +151,30 @@ def node_subject(name: str) -> Hashable:
 
 def continued(pod: Pod, earlier: Pod | None) -> Pod:
     """The pod, with what only its earlier states tell."""
-    if not any(symptom.fatal for symptom in pod.symptoms):
+    # Each symptom has its own clock: a pull that took long must not count against a first crash.
+    kinds = [symptom.clock for symptom in pod.symptoms if symptom.fatal]
+    # A crash loop's clock runs on while its container is ready between crashes.
+    kinds += [
+        each.past_crash.clock for each in pod.containers if each.past_crash and each.crashed_after is not None
+    ]
+    if not kinds:
         return pod
     if earlier is None or (earlier.uid, earlier.images) != (pod.uid, pod.images):
         earlier = pod
-    # Each symptom has its own clock: a pull that took long must not count against a first crash.
-    kinds = [symptom.clock for symptom in pod.symptoms if symptom.fatal]
-    since = {kind: earlier.sick_since.get(kind, now()) for kind in kinds}
+    clocks = {
+        kind: since for kind, since in earlier.sick_since.items() if not _had_recovered(kind[1], pod, earlier)
+    }
+    since = {kind: clocks.get(kind, now()) for kind in kinds}
     symptoms = tuple(_fuller(symptom, pod, earlier) for symptom in pod.symptoms)
     return replace(pod, symptoms=symptoms, sick_since=since)
+
+
+def _had_recovered(name: str | None, pod: Pod, earlier: Pod) -> bool:
+    """Whether a ready run has just ended that had well outlived the crash before it."""
+    for old, new in zip(earlier.containers, pod.containers, strict=False):
+        if old.name == name and earlier.ready and old.last_started != new.last_started:
+            return new.crashed_after is None or new.crashed_after > (old.crashed_after or 0.0) + _RECOVERY
+    return False
 
 
 def _fuller(symptom: Symptom, pod: Pod, earlier: Pod) -> Symptom:

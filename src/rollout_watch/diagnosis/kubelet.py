@@ -28,6 +28,27 @@ def probe_failures(events: Collection[ObjectEvent]) -> list[ObjectEvent]:
     return [event for event in events if event.reason == "Unhealthy" and _PROBE_FAILURE.match(event.message)]
 
 
+def liveness_failures(events: Collection[ObjectEvent], container: ContainerState) -> list[ObjectEvent]:
+    """Of the run that is going on."""
+    return [
+        event
+        for event in probe_failures(events)
+        if event.message.startswith("Liveness")
+        and event.container in ("", container.name)
+        and event.time >= container.started
+    ]
+
+
+def is_being_killed(kills: Collection[ObjectEvent], container: ContainerState) -> bool:
+    """By a probe. It stays ready, and is probed no more, for as long as it takes to stop."""
+    return any(
+        kill.container in ("", container.name)
+        and kill.time > container.started
+        and _PROBE_KILL.search(kill.message)
+        for kill in kills
+    )
+
+
 def as_hook_kill(
     symptom: Symptom, container: ContainerState, events: Collection[ObjectEvent]
 ) -> Symptom | None:

@@ -1,5 +1,6 @@
 """What holds one pod back: its status, its Events and its node, read together."""
 
+import math
 from collections.abc import Collection
 
 from msgspec.structs import replace
@@ -20,6 +21,8 @@ _TERMINATION_PATIENCE = 10.0
 _NODE_PATIENCE = 30.0
 # A kubelet reports on a new pod sooner than this.
 _REPORT_PATIENCE = 5.0
+# A probe's next failure is reported this long after its period at the latest, on a busy node.
+_PROBE_LATENCY = 6.0
 
 
 class PodCauses:
@@ -32,6 +35,20 @@ class PodCauses:
         self._namespace, self._hurried = namespace, hurried
 
     def add(self, pod: Pod, *, decisive: bool, one_of_many: bool = True) -> None:
+        builder, name = self._builder, pod.name if one_of_many else ""
+        events = builder.recent_events(pod.uid)
+        shown = self.add_symptoms(pod, decisive=decisive, one_of_many=one_of_many)
+        for event in shown:
+            if warnings.applies_to_pod(event, pod):
+                builder.add(event.reason, warnings.steady(event.message, name), pod)
+        for claim in pod.claims if pod.ended is None else ():
+            for event in builder.events_about(claim_subject(self._namespace, claim)):
+                builder.add(event.reason, warnings.steady(f"claim {claim}: {event.message}", name), pod)
+        if pod.deleted is None:
+            self.add_node(pod, marked=any(event.reason == "NodeNotReady" for event in events))
+
+    def add_symptoms(self, pod: Pod, *, decisive: bool, one_of_many: bool) -> list[ObjectEvent]:
+        """Returns the Events that have more to say."""
         builder, name = self._builder, pod.name if one_of_many else ""
         events = builder.recent_events(pod.uid)
         shown = [] if pod.ended is not None else warnings.one_of_each_topic(events)
@@ -47,14 +64,25 @@ class PodCauses:
                     shown = []
             elif symptom != NODE_NOT_READY:
                 builder.add_symptom(pod, symptom, decisive=decisive)
-        for event in shown:
-            if warnings.applies_to_pod(event, pod):
-                builder.add(event.reason, warnings.steady(event.message, name), pod)
-        for claim in pod.claims if pod.ended is None else ():
-            for event in builder.events_about(claim_subject(self._namespace, claim)):
-                builder.add(event.reason, warnings.steady(f"claim {claim}: {event.message}", name), pod)
-        if pod.deleted is None:
-            self.add_node(pod, marked=any(event.reason == "NodeNotReady" for event in events))
+        return shown
+
+    def add_liveness(self, pod: Pod, *, one_of_many: bool) -> float:
+        """Of a ready pod's containers that are failing their probe, the least age at which one began to."""
+        builder, youngest = self._builder, math.inf
+        events = builder.recent_events(pod.uid)
+        for container in (each for each in pod.containers if each.running) if events else ():
+            if not (failures := kubelet.liveness_failures(events, container)):
+                continue
+            last, period = max(failures, key=lambda event: event.time), container.liveness_period
+            knows_kills = self._needs.has(self._index.kill_topic, self._namespace)
+            is_killed = kubelet.is_being_killed(self._index.kills.of(pod.uid), container)
+            if builder.is_recent(last.time, period + _PROBE_LATENCY) or is_killed or not knows_kills:
+                builder.add(last.reason, warnings.steady(last.message, pod.name if one_of_many else ""), pod)
+                # An Event also counts earlier blips, but failures in a row end in a kill.
+                in_a_row_from = last.time - period * (container.liveness_threshold + 1)
+                began = max(min(min(event.first_time, event.time) for event in failures), in_a_row_from)
+                youngest = min(youngest, began - container.started - (container.crashed_after or 0.0))
+        return youngest
 
     def add_if_stuck_terminating(self, pod: Pod) -> None:
         if pod.deleted is not None and not self._builder.is_recent(pod.deleted, _TERMINATION_PATIENCE):

@@ -127,7 +127,7 @@ class OwnedWatch:
         state = (self.held[1].in_sync, "starting" not in states)
         if state != (self.in_sync, self.is_complete):
             self.in_sync, self.is_complete = state
-            told = self.users
+            told |= self.users
         for user in told:
             user()
         self.changed.notify(self)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, closing, suppress
+from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
 import anyio
 
+from rollout_watch.base.clock import ServerClock
 from rollout_watch.base.errors import InputError
 from rollout_watch.kube.failures import ApiError, TransportError
 from rollout_watch.kube.kubeconfig import KubeconfigSource
@@ -63,6 +66,7 @@ class Connection:
     def __init__(self, transport: Transport, namespace: str) -> None:
         self.server = transport.server
         self.namespace = namespace
+        self.clock = ServerClock()
         self._transport = transport
 
     async def authenticate(self) -> None:
@@ -81,6 +85,7 @@ class Connection:
         self, path: str, query: Query = (), *, accept: str = "application/json", silence: float
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         """Entered once the server has agreed. Each chunk is all that has arrived since the last."""
+        asked_at = time.time()
         with closing(await self._transport.get(path, query, accept, silence)) as body:
             status, headers = body.response.status, body.response.headers
             if not 200 <= status < 300:
@@ -88,6 +93,10 @@ class Connection:
                 with suppress(TransportError), anyio.move_on_after(_ERROR_BODY_SECONDS):
                     content = await _read(body, _LARGEST_ERROR_BODY)
                 raise ApiError.from_response(status, content, headers.get("Retry-After"))
+            with suppress(ValueError):
+                self.clock.correct(
+                    parsedate_to_datetime(headers.get("Date", "")).timestamp(), asked_at=asked_at
+                )
             yield body
 
 

@@ -8,7 +8,7 @@ from rollout_watch.rules.fields import entries, integer, section, text
 
 STARTING_REASONS = ("ContainerCreating", "PodInitializing")
 
-_ENDING = keys("exitCode", "reason", "message", "startedAt")
+_ENDING = keys("exitCode", "reason", "message", "startedAt", "finishedAt")
 _CONTAINER_SPEC = keys("name", "image", "restartPolicy", "restartPolicyRules")
 _CONTAINER_STATUS: Projection = {
     **keys("name", "image", "ready", "restartCount"),

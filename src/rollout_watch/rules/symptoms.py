@@ -85,9 +85,10 @@ def pod_symptoms(pod: Json) -> tuple[Symptom, ...]:
 
 def past_crash(pod: Json, container: Container) -> Symptom | None:
     """The crash before the run that is going on, even if the container is ready now."""
-    if not (container.is_running and container.exit_code) or container.was_lost:
+    if not (container.is_running and container.ending) or container.was_lost:
         return None
-    line = f"{container.title} keeps crashing{_ending(container.ending, pod)}"
+    verb = "crashing" if container.exit_code else "exiting"
+    line = f"{container.title} keeps {verb}{_ending(container.ending, pod)}"
     return Symptom("CrashLoopBackOff", line, True, False, container.name, "run", previous=True)
 
 

@@ -46,7 +46,7 @@ class Cluster:
         self.informers = InformerFactory(tasks, Reader(connection), self.discovery)
         self.informers.stream_changed.add(self._on_stream)
         self.scheduler = Scheduler()
-        self.diagnosis = Diagnosis(self.informers, self.scheduler)
+        self.diagnosis = Diagnosis(self.informers, self.scheduler, connection.clock)
         self.wait_ids = itertools.count(1)
         self.stopping: Listeners[[]] = Listeners()
         self._stopped: RolloutWatchError | None = None

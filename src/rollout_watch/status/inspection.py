@@ -1,16 +1,17 @@
-"""A closer look at one unready object: when to diagnose it, and since when its faults have lasted."""
+"""A closer look at an unready or settling object: when to examine it, and how long its faults have lasted."""
 
 import math
-import time
 
 from msgspec.structs import replace
 
 from rollout_watch.base.clock import now
-from rollout_watch.base.model import Awaited, Cause, Verdict
+from rollout_watch.base.model import Awaited, Cause, Status, Verdict
 from rollout_watch.base.scheduler import Timer
 from rollout_watch.diagnosis.causes import NO_FINDINGS, Fault
 from rollout_watch.diagnosis.diagnoser import Diagnoser, Diagnosis
 from rollout_watch.diagnosis.newest import pod_labels
+from rollout_watch.diagnosis.uptime import Uptime
+from rollout_watch.diagnosis.watches import OwnedWatch
 from rollout_watch.kube.resources import Resource
 from rollout_watch.status.revision import starts_rollout
 from rollout_watch.watch.snapshot import Snapshot
@@ -22,7 +23,8 @@ _DEBOUNCE = 0.15
 # Pods and Events bring their own news, so an object whose counters alone change can wait longer.
 _ROUTINE = 5.0
 _SILENCE = 10.0
-_CLOCK_SKEW = 2.0
+# A change is seen a moment after it was made, and an Event's time is in whole seconds.
+_JUST_BEFORE = 2.0
 
 
 class Inspection:
@@ -42,6 +44,11 @@ class Inspection:
         self._diagnoser: Diagnoser | None = None
         self._diagnose_at = now() + _DIAGNOSE_AFTER if diagnosis else math.inf
         self._stage: str | None = None
+        # Of a ready object, once its pods have been read.
+        self.uptime: Uptime | None = None
+        self._findings = NO_FINDINGS
+        # Something has changed since the last examination.
+        self.is_outdated = True
         self._begin_rollout(just_changed)
         self._begin_generation()
 
@@ -62,6 +69,10 @@ class Inspection:
         """If that has to be checked, an examination follows."""
         return self._diagnoser is not None and self._diagnoser.knows_pods(as_of)
 
+    @property
+    def watches(self) -> list[OwnedWatch]:
+        return self._diagnoser.watches if self._diagnoser else []
+
     def hurry(self) -> None:
         if self._diagnosis is not None:
             self._diagnose_at = -math.inf
@@ -73,7 +84,10 @@ class Inspection:
 
     def update(self, snapshot: Snapshot, verdict: Verdict) -> None:
         before, self._snapshot = self._snapshot, snapshot
-        is_routine = verdict.reason == self._stage and self._findings is NO_FINDINGS
+        is_ready, self.is_outdated = verdict.status is Status.CURRENT, True
+        is_routine = verdict.reason == self._stage and self._findings is NO_FINDINGS and not is_ready
+        if not is_ready:
+            self._ready_at, self.uptime = math.inf, None
         # Which revision is the newest may be unknown until one of its pods exists.
         self._stage = verdict.reason if verdict.progress.get("updated") != 0 else None
         if snapshot.generation != before.generation:
@@ -93,6 +107,9 @@ class Inspection:
             self._timer.set(self._diagnose_at if moment < self._diagnose_at else moment + delay)
 
     def examine(self, verdict: Verdict, *, is_one_of_few: bool, logs: bool) -> None:
+        if verdict.status is Status.CURRENT:
+            self._ready_at = min(self._ready_at, now())
+            self._diagnose_at = min(self._diagnose_at, now())
         if self._diagnosis is None or now() < self._diagnose_at:
             self._timer.set(self._diagnose_at)
             return
@@ -102,13 +119,19 @@ class Inspection:
             self._diagnoser = Diagnoser(
                 self._diagnosis, self._resource, snapshot.key[0], self._examine_soon, logs, labels
             )
-        hurried = self._diagnose_at == -math.inf
-        self._findings = self._diagnoser.examine(
-            snapshot, verdict, changed_at=self._changed_at, hurried=hurried
-        )
+        if verdict.status is Status.CURRENT:
+            self._findings, self.uptime = self._diagnoser.measure(snapshot, ready_at=self._ready_at)
+        else:
+            hurried = self._diagnose_at == -math.inf
+            self._findings = self._diagnoser.examine(
+                snapshot, verdict, changed_at=self._changed_at, hurried=hurried
+            )
+        self.is_outdated = False
         self._timer.set(now() + self._findings.expires_in)
 
     def with_causes(self, verdict: Verdict) -> Verdict:
+        if verdict.status is Status.CURRENT:
+            return verdict  # Its causes are in its uptime, for the waits that it has not settled for.
         if (findings := self._findings).of_own_pod:
             if verdict.causes and findings.causes:
                 is_headline = verdict.reason == verdict.causes[0].reason
@@ -128,7 +151,10 @@ class Inspection:
 
     def _begin_rollout(self, just_changed: bool) -> None:
         self._rollout_since = now()
-        self._changed_at = time.time() - _CLOCK_SKEW if just_changed else 0.0
+        self._changed_at = (
+            self._diagnosis.clock.now() - _JUST_BEFORE if just_changed and self._diagnosis else 0.0
+        )
+        self._ready_at, self.uptime = math.inf, None
         self._findings = NO_FINDINGS
         if self._diagnoser is not None:
             self._diagnoser.forget_logs()
@@ -138,6 +164,7 @@ class Inspection:
         self._own_fault: Fault | None = None
 
     def _examine_soon(self) -> None:
+        self.is_outdated = True
         self._timer.set(now() + _DEBOUNCE)
 
     def _time_own_fault(self, verdict: Verdict) -> None:

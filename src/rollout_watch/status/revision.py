@@ -1,10 +1,19 @@
-"""What counts as a new rollout."""
+"""What an object's own record tells of its rollouts."""
 
+import math
+
+from rollout_watch.base.model import Projection, Verdict
 from rollout_watch.base.projection import keys
+from rollout_watch.diagnosis.facts import EARLY_CRASH
+from rollout_watch.kube.resources import Resource
 from rollout_watch.rules.fields import section
 from rollout_watch.watch.snapshot import Snapshot
 
-REVISION_READS = keys("spec.replicas")
+REVISION_READS: Projection = {
+    "metadata": {"managedFields": [keys("time", "subresource")]},
+    "spec": keys("replicas"),
+}
+_RUN_PODS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController")
 
 
 def starts_rollout(old: Snapshot, new: Snapshot) -> bool:
@@ -16,3 +25,20 @@ def starts_rollout(old: Snapshot, new: Snapshot) -> bool:
     if new.template is not None:
         return new.template != old.template
     return bool(section(old.body, "spec").get("replicas") == section(new.body, "spec").get("replicas"))
+
+
+def steady_since(resource: Resource, snapshot: Snapshot, verdict: Verdict) -> float:
+    """Of a ready object: its pods have settled once the settle time has passed since then, on the server.
+
+    A pod that restarts changes its workload's status. So none has since that was written, and what is left to
+    allow for is a crash before it, or a liveness probe that has yet to kill.
+    """
+    is_pod, available = resource.name == "pods", verdict.progress.get("available")
+    is_workload = bool(available) or (available is None and resource.kind in _RUN_PODS)
+    if verdict.final or verdict.rule in ("assume-ready", "skip") or not (is_pod or is_workload):
+        return -math.inf
+    if (written := snapshot.status_written) is None:
+        return math.inf
+    if is_pod or snapshot.has_liveness_probe:
+        return written + EARLY_CRASH
+    return written + min(EARLY_CRASH, max(0.0, written - snapshot.created))

@@ -1,5 +1,6 @@
 """The verdicts on one resource's objects. Each change is judged once, and only differences travel on."""
 
+import math
 from collections.abc import Iterable
 from functools import partial
 from typing import Protocol
@@ -11,10 +12,12 @@ from rollout_watch.base.model import ObjectRef, Status, Verdict
 from rollout_watch.base.scheduler import Scheduler, Timer
 from rollout_watch.diagnosis.causes import Fault
 from rollout_watch.diagnosis.diagnoser import Diagnosis
+from rollout_watch.diagnosis.uptime import Uptime
 from rollout_watch.kube.resources import Resource
 from rollout_watch.rules import Expression, Rule
 from rollout_watch.status.context import ContextReader
 from rollout_watch.status.inspection import Inspection
+from rollout_watch.status.revision import steady_since
 from rollout_watch.watch.informer import Informer
 from rollout_watch.watch.scope import FEW, Key, Scope
 from rollout_watch.watch.snapshot import Snapshot
@@ -53,6 +56,10 @@ class Record(Struct, eq=False):
     outcome: Verdict | None = None
     faults: tuple[Fault, ...] = ()
     inspection: Inspection | None = None
+    # Of a ready object: see `steady_since`. Its uptime is measured only while a handler follows its pods.
+    steady_since: float = -math.inf
+    uptime: Uptime | None = None
+    pod_followers: int = 0
 
 
 class StatusStore:
@@ -130,13 +137,33 @@ class StatusStore:
                 is_complete &= inspection.is_complete
         return is_complete
 
+    def follow_pods(self, record: Record) -> None:
+        """Keep a ready object's uptime, until `unfollow_pods`. If it can be known at once, it is."""
+        record.pod_followers += 1
+        if record.uptime is None and record.snapshot is not None:
+            inspection = record.inspection or self._inspect(record, record.snapshot)
+            inspection.examine(record.verdict, is_one_of_few=self._has_few_objects, logs=self.policy.logs)
+            record.uptime, record.faults = inspection.uptime, inspection.faults
+
+    def unfollow_pods(self, record: Record) -> None:
+        record.pod_followers -= 1
+        self._end_inspection_if_idle(record)
+
+    def catch_up(self, record: Record) -> None:
+        """Examine it now, rather than in a moment."""
+        if record.inspection is not None and record.inspection.is_outdated:
+            self._examine(record)
+
+    @property
+    def _has_few_objects(self) -> bool:
+        return not self._selections and len(self._records) <= FEW
+
     def _examine(self, record: Record) -> None:
         inspection, snapshot = record.inspection, record.snapshot
         if inspection is None or snapshot is None:
             return
         verdict = self._rule.judge(snapshot.body, self._context_reader.context)
-        is_one_of_few = not self._selections and len(self._records) <= FEW
-        inspection.examine(verdict, is_one_of_few=is_one_of_few, logs=self.policy.logs)
+        inspection.examine(verdict, is_one_of_few=self._has_few_objects, logs=self.policy.logs)
         # A handler may be waiting for proof that the faults are not stale.
         self._publish(record, snapshot, verdict, always=bool(record.faults))
 
@@ -155,34 +182,43 @@ class StatusStore:
         if verdict.awaits is not None:
             self._context_reader.provide(verdict.awaits)
         before, is_inspected = record.snapshot, verdict.status in _INSPECTED
-        if record.inspection is not None and (not is_inspected or (before and before.uid != snapshot.uid)):
+        is_another = before is not None and before.uid != snapshot.uid
+        if record.inspection is not None and (
+            is_another or not (is_inspected or verdict.status is Status.CURRENT)
+        ):
             self._end_inspection(record)
-        if is_inspected:
-            if record.inspection is None:
-                timer = Timer(self._scheduler, partial(self._examine, record))
-                just_changed = before is not None and before.generation != snapshot.generation
-                record.inspection = Inspection(
-                    self.resource, snapshot, self._diagnosis, timer, just_changed=just_changed
-                )
+        if record.inspection is None and (
+            is_inspected or (record.pod_followers and verdict.status is Status.CURRENT)
+        ):
+            self._inspect(record, snapshot)
+        if record.inspection is not None:
             record.inspection.update(snapshot, verdict)
         self._publish(record, snapshot, verdict, always=snapshot.after_gap and snapshot is not before)
 
     def _publish(self, record: Record, snapshot: Snapshot, verdict: Verdict, *, always: bool) -> None:
         faults: tuple[Fault, ...] = ()
-        if record.inspection is not None:
-            verdict, faults = record.inspection.with_causes(verdict), record.inspection.faults
+        uptime, steady = None, -math.inf
+        if (inspection := record.inspection) is not None:
+            verdict, faults, uptime = inspection.with_causes(verdict), inspection.faults, inspection.uptime
+        if verdict.status is Status.CURRENT and self._diagnosis is not None:
+            steady = steady_since(self.resource, snapshot, verdict)
         before, record.snapshot = record.snapshot, snapshot
         if (
             always
             or before is None
             or verdict != record.verdict
             or faults != record.faults
+            or steady != record.steady_since
+            or uptime != record.uptime
             or before.generation != snapshot.generation
             or before.uid != snapshot.uid
         ):
             record.verdict, record.faults, record.deleted, record.outcome = verdict, faults, None, None
+            record.steady_since, record.uptime = steady, uptime
             for handler in record.handlers:
                 handler.on_update(record, before)
+        if inspection is not None:
+            self._end_inspection_if_idle(record)
 
     def _on_new_labels(self, record: Record | None, snapshot: Snapshot) -> None:
         key, labels = snapshot.key, snapshot.labels
@@ -227,10 +263,22 @@ class StatusStore:
             if record.snapshot is not None:
                 self._judge(record, record.snapshot)
 
+    def _inspect(self, record: Record, snapshot: Snapshot) -> Inspection:
+        timer = Timer(self._scheduler, partial(self._examine, record))
+        just_changed = record.snapshot is not None and record.snapshot.generation != snapshot.generation
+        record.inspection = Inspection(
+            self.resource, snapshot, self._diagnosis, timer, just_changed=just_changed
+        )
+        return record.inspection
+
+    def _end_inspection_if_idle(self, record: Record) -> None:
+        if not record.pod_followers and record.verdict.status is Status.CURRENT:
+            self._end_inspection(record)
+
     def _end_inspection(self, record: Record) -> None:
         if record.inspection is not None:
             record.inspection.close()
-            record.inspection = None
+            record.inspection, record.uptime, record.faults = None, None, ()
 
     def _forget_if_unwanted(self, record: Record) -> None:
         if not record.handlers:

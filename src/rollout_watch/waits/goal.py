@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.model import Goal, Result, Status, Verdict
+from rollout_watch.waits.settling import ROUNDING, Unsettled, unsettled
 
 if TYPE_CHECKING:
     from rollout_watch.base.events import StatusEvent
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 
 # Pods must be known up to this part of the grace period, so that failures share one check.
 _PROVEN_PART = 0.9
+# Pods are followed at least this long after they have settled, so that the wait can confirm it.
+_TIME_FOR_PROOF = 10.0
+_UNREADABLE = "pods cannot be read, so it is not known whether they stay up"
+_OUT_OF_TIME = "time ran out before new pods had stayed up for the settle time; they showed no bad sign"
 
 
 class Assessment(Struct, frozen=True, gc=False):
@@ -31,6 +36,12 @@ class Assessment(Struct, frozen=True, gc=False):
     due: float = math.inf
     # It stands only if the view of the object's pods is current as of then.
     needs_pods_as_of: float | None = None
+    # It rests on the object's uptime.
+    follows_pods: bool = False
+    # Its status says ready, and only settling holds it back.
+    is_settling: bool = False
+    # What the report should say of it.
+    note: str | None = None
 
 
 class Subject(Struct, eq=False):
@@ -42,6 +53,7 @@ class Subject(Struct, eq=False):
     hint_if_missing: str | None
     first_uid: str | None = None
     last: Assessment | None = None
+    is_out_of_time: bool = False
 
 
 def is_met(state: Verdict | Result | StatusEvent, goal: Goal, strict: bool) -> bool:
@@ -52,8 +64,10 @@ def is_met(state: Verdict | Result | StatusEvent, goal: Goal, strict: bool) -> b
     return (state.status is Status.NOT_FOUND) == (goal == "delete")
 
 
-def assess(subject: Subject, options: WaitOptions, moment: float, *, knows_pods: bool = True) -> Assessment:
-    """Asks in turn: is this the release that was meant, does its status say ready, and has a fault lasted?"""
+def assess(
+    subject: Subject, options: WaitOptions, moment: float, server_now: float, *, knows_pods: bool = True
+) -> Assessment:
+    """Asks in turn: is this the release that was meant, does its status say ready, and has it stayed up?"""
     record, goal = subject.record, options.goal
     verdict = record.verdict
     if record.snapshot is None:
@@ -64,13 +78,45 @@ def assess(subject: Subject, options: WaitOptions, moment: float, *, knows_pods:
     if subject.target is not None and (other := _other_release(subject)) is not None:
         return Assessment(other)
     if is_met(verdict, goal, options.strict):
-        return Assessment(verdict, True)
-    if verdict.status is Status.CURRENT:
+        if not options.settle_time or record.steady_since == -math.inf:
+            return Assessment(verdict, True)
+        found = _stayed_up(subject, options.settle_time, moment, server_now)
+    elif verdict.status is Status.CURRENT:
         hint = "--strict accepts no assumption; give a rule, or use --assume-ready"
         return Assessment(replace(verdict, hint=hint))
-    if record.faults and options.grace is not None and verdict.status is Status.IN_PROGRESS:
-        return _against_grace(subject, options.grace, moment, knows_pods)
-    return Assessment(verdict, False, verdict.status is Status.FAILED)
+    else:
+        found = Assessment(verdict, False, verdict.status is Status.FAILED)
+    if record.faults and options.grace is not None and found.verdict.status is Status.IN_PROGRESS:
+        return _against_grace(subject, found, options.grace, moment, knows_pods)
+    return found
+
+
+def _stayed_up(subject: Subject, settle: float, moment: float, server_now: float) -> Assessment:
+    record, last = subject.record, subject.last or Assessment(subject.record.verdict)
+    verdict, uptime = record.verdict, record.uptime
+    recent_for = record.steady_since + ROUNDING + settle - server_now
+    if recent_for <= 0 and not last.follows_pods:
+        return Assessment(verdict, True)
+    if uptime is None:
+        held = Unsettled("reading its pods")
+    elif (found := unsettled(uptime, settle, server_now, had_settled=last.met)) is not None:
+        held = found
+    else:
+        is_confirmed = last.met and moment >= last.due and not uptime.is_stale
+        due = last.due if last.met and moment < last.due else moment + max(recent_for, _TIME_FOR_PROOF)
+        note = _UNREADABLE if uptime.is_forbidden else None
+        verdict = replace(verdict, assumed=True) if note else verdict
+        if is_confirmed and recent_for <= 0:
+            return Assessment(verdict, True, note=note)
+        return Assessment(verdict, True, due=due, follows_pods=True, note=note)
+    if subject.is_out_of_time and not held.is_bad_sign:
+        return Assessment(replace(verdict, assumed=True), True, follows_pods=True, note=_OUT_OF_TIME)
+    message = f"{verdict.message}; settling, {held.why}"
+    causes = uptime.causes if uptime is not None else ()
+    settling = replace(
+        verdict, status=Status.IN_PROGRESS, reason="Settling", message=message, assumed=False, causes=causes
+    )
+    return Assessment(settling, due=moment + held.left, follows_pods=True, is_settling=True)
 
 
 def _with_hint(subject: Subject, goal: Goal) -> Verdict:
@@ -95,11 +141,13 @@ def _other_release(subject: Subject) -> Verdict | None:
     return Verdict(Status.IN_PROGRESS, "OldGeneration", message, subject.record.verdict.rule, hint=hint)
 
 
-def _against_grace(subject: Subject, grace: float, moment: float, knows_pods: bool) -> Assessment:
+def _against_grace(
+    subject: Subject, found: Assessment, grace: float, moment: float, knows_pods: bool
+) -> Assessment:
     """A container that runs again fails nothing, but neither does it undo a failure."""
-    verdict, faults = subject.record.verdict, subject.record.faults
+    verdict, faults = found.verdict, subject.record.faults
     had_failed = subject.last is not None and subject.last.failed
-    due = min((fault.since + grace for fault in faults if fault.since + grace > moment), default=math.inf)
+    due = min([found.due, *(fault.since + grace for fault in faults if fault.since + grace > moment)])
     for fault in faults:
         needs_proof = fault.of_pods and not had_failed
         if fault.since + grace <= moment and (fault.active or had_failed) and (knows_pods or not needs_proof):
@@ -107,5 +155,5 @@ def _against_grace(subject: Subject, grace: float, moment: float, knows_pods: bo
             message = f"{verdict.message.rstrip('.')}; {lasted}"
             failed = replace(verdict, status=Status.FAILED, reason=fault.reason, message=message)
             as_of = fault.since + _PROVEN_PART * grace if needs_proof else None
-            return Assessment(failed, False, True, due, as_of)
-    return Assessment(verdict, due=due)
+            return replace(found, verdict=failed, failed=True, due=due, needs_pods_as_of=as_of)
+    return replace(found, due=due)

@@ -125,6 +125,10 @@ class Observation:
             results.append(result_of(ref, verdict, 0.0 if self._meets_goal(verdict) else None))
         return results + self.empty_selections()
 
+    def notes(self) -> list[str]:
+        assessments = (member.last for part in self.parts for member in part.members.values())
+        return list({each.note: None for each in assessments if each is not None and each.note})
+
     def empty_selections(self) -> list[Result]:
         """`deploy,sts -l app=x` is one selection, which needs only one of the types to match."""
         selecting = [part for part in self.parts if part.query.selections]

@@ -63,6 +63,9 @@ class WaitOptions:
         shown="ready",
         words="ready create delete condition= jsonpath= cel=",
     )
+    settle: Option[Duration, float] = duration(
+        10, "10s", "--settle", "How long new containers must stay up; 0 turns that off.", on="wait daemon"
+    )
     stable_for: Option[Duration, float] = duration(
         0, "0s", "--stable-for", "The whole set must stay ready this long."
     )
@@ -115,6 +118,11 @@ class WaitOptions:
     def goal(self) -> Goal:
         """An expression is another meaning of ready."""
         return "ready" if isinstance(self.for_, Expression) else self.for_
+
+    @cached_property
+    def settle_time(self) -> float:
+        """0 where nothing settles."""
+        return self.settle if self.for_ == "ready" and self.diagnose and self.timeout != 0 else 0.0
 
     @cached_property
     def expression(self) -> Expression | None:

@@ -11,6 +11,7 @@ from rollout_watch.base.clock import now
 from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import ObjectRef, Result, Status, Verdict
 from rollout_watch.base.scheduler import Timer
+from rollout_watch.diagnosis.watches import OwnedWatch
 from rollout_watch.rules import Rule
 from rollout_watch.status.bus import Bus, LatestStatus
 from rollout_watch.status.cluster import Cluster
@@ -55,6 +56,8 @@ class Change(Struct, frozen=True, gc=False):
 class Member(Subject):
     # When it came to meet the goal; None while it does not.
     met_at: float | None = None
+    # When its status came to say ready, which may be before it has settled.
+    ready_at: float | None = None
     # A lagging stream shows it although it is gone.
     is_ghost: bool = False
     timer: Timer | None = None
@@ -78,7 +81,10 @@ class Progress:
         self._met = 0
         # Stays in the far past for failures that the first look found.
         self.failed_since = -math.inf
-        self.met_since = self._attached_at = now()
+        self.met_since = self.ready_since = self._attached_at = now()
+        # The members whose assessment rests on their pods.
+        self._following: set[Member] = set()
+        self._is_out_of_time = False
         # Whether that moment was the end of a list, which needs no proof of being current.
         self.met_by_list = False
         self.attached = False
@@ -123,11 +129,13 @@ class Progress:
         disturbs = member is not None or not self.members
         if member is None:
             member = self.members[key] = Member(record, self.query.names.get(key), self.query.hint_if_missing)
+            member.is_out_of_time = self._is_out_of_time
             if self._bus is not None:
                 resource = self.store.resource
                 member.latest = self._bus.hold((resource.group, resource.kind, *key))
         if snapshot is None:
             if before is not None and record.outcome and self.query.keeps_outcomes and not member.is_ghost:
+                self._unfollow(member)
                 member.record = Record(key, record.outcome, [], before)
                 return
             member.is_ghost = False
@@ -168,10 +176,29 @@ class Progress:
         self.failed.discard(record.key)
         if member.met_at is None:
             self.met_since, self.met_by_list = now(), False
+            self.ready_since = self.ready_since if member.ready_at is not None else now()
         else:
             self._met -= 1
         if self.unmet == len(self.failed):
             self.wakeups.notify()
+
+    def pod_watches(self) -> set[OwnedWatch]:
+        """The other streams that its assessments rest on."""
+        inspections = (member.record.inspection for member in self._following)
+        return {watch for each in inspections if each is not None for watch in each.watches}
+
+    def catch_up(self) -> None:
+        """Take in all that those streams have brought."""
+        for member in list(self._following):
+            self.store.catch_up(member.record)
+
+    def run_out_of_time(self) -> None:
+        if not self._is_out_of_time:
+            self._is_out_of_time = True
+            for member in list(self.members.values()):
+                member.is_out_of_time = True
+                if not (member.last and member.last.met):
+                    self._on_time(member)
 
     def results(self, started_at: float) -> list[Result]:
         stale = next((each for each in self.subscription.reflectors if not each.in_sync), None)
@@ -194,11 +221,17 @@ class Progress:
         return results
 
     def _assess(self, member: Member) -> Assessment:
-        moment = now()
-        assessment = assess(member, self._options, moment)
-        as_of, inspection = assessment.needs_pods_as_of, member.record.inspection
-        if as_of is not None and not (inspection and inspection.knows_pods(as_of)):
-            assessment = assess(member, self._options, moment, knows_pods=False)
+        ask = partial(assess, member, self._options, now(), self._cluster.connection.clock.now())
+        assessment, record = ask(), member.record
+        if assessment.follows_pods and member not in self._following:
+            self._following.add(member)
+            self.store.follow_pods(record)
+            assessment = ask()
+        elif not assessment.follows_pods and self._following:
+            self._unfollow(member)
+        as_of = assessment.needs_pods_as_of
+        if as_of is not None and not (record.inspection and record.inspection.knows_pods(as_of)):
+            assessment = ask(knows_pods=False)
         if assessment.due < math.inf:
             member.timer = member.timer or Timer(self._cluster.scheduler, partial(self._on_time, member))
             member.timer.set(assessment.due)
@@ -212,15 +245,22 @@ class Progress:
         self, member: Member, assessment: Assessment, before: Snapshot | None, *, disturbs: bool
     ) -> None:
         key, snapshot = member.record.key, member.record.snapshot
+        has_lapsed = _may_have_lapsed(before, snapshot)
+        if member.is_ghost or not (assessment.met or assessment.is_settling):
+            member.ready_at = None
+        elif member.ready_at is None or has_lapsed:
+            member.ready_at = now()
+            if disturbs:
+                self.ready_since = member.ready_at
         if assessment.met and not member.is_ghost:
             if member.met_at is None:
                 self._met += 1
-            elif not _may_have_lapsed(before, snapshot):
+            elif not has_lapsed:
                 return
             member.met_at = now()
             if disturbs:
                 self.met_since = member.met_at
-                self.met_by_list = snapshot is not None and snapshot.after_gap
+                self.met_by_list = snapshot is not None and snapshot.after_gap and snapshot is not before
         elif member.met_at is not None:
             member.met_at = None
             self._met -= 1
@@ -233,7 +273,13 @@ class Progress:
         if has_failed or self.unmet == len(self.failed):
             self.wakeups.notify()
 
+    def _unfollow(self, member: Member) -> None:
+        if member in self._following:
+            self._following.remove(member)
+            self.store.unfollow_pods(member.record)
+
     def _release(self, member: Member) -> None:
+        self._unfollow(member)
         if member.timer is not None:
             member.timer.discard()
         if self._bus is not None and member.latest is not None:

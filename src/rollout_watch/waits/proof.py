@@ -1,7 +1,7 @@
 """Whether what the caches show was true on the server. Where that has to be checked, a wake-up follows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rollout_watch.waits.progress import Progress
 
@@ -26,6 +26,18 @@ def met_together(parts: Sequence[Progress]) -> bool:
     is_own_proof = last.met_by_list and len(last.subscription.reflectors) == 1
     own_moment = (others[-1] if is_own_proof else last).met_since
     return all([is_fresh(others, last.met_since), is_fresh([last], own_moment)])
+
+
+def pods_agree(parts: Sequence[Progress], as_of: float, wake: Callable[[], None]) -> bool:
+    """Whether what has settled still had at that moment. Pods come on streams of their own."""
+    watches = {watch for part in parts for watch in part.pod_watches()}
+    if not watches:
+        return True
+    if not all([is_fresh(parts, as_of), *[watch.is_fresh(as_of, wake) for watch in watches]]):
+        return False
+    for part in parts:
+        part.catch_up()
+    return not any(part.unmet or part.met_since > as_of for part in parts)
 
 
 def failure_stands(parts: Sequence[Progress], *, of_all: bool) -> bool:

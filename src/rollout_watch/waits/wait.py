@@ -26,6 +26,8 @@ _OVERTIME = 3.0
 # One look waits this long for a broken stream, and this long for a slow one.
 _LOOK_PATIENCE = 10.0
 _LOOK_LIMIT = 120.0
+# Past its timeout, a wait that could pass gives the streams of pods this long to confirm it.
+_PODS_PATIENCE = 2.0
 _MOST_NOTES = 20
 
 
@@ -135,6 +137,8 @@ class Wait:
         if refused := next((each for each in observation.reflectors if each.state == "forbidden"), None):
             raise AccessDenied(f"forbidden: {refused.message}")
         self._look_again_at = self._deadline
+        for part in self._parts if moment >= self._deadline else ():
+            part.run_out_of_time()
         if self._all_met() and self._has_held(moment):
             return "ready"
         at_once = self._options.fail_fast or moment >= self._deadline
@@ -156,6 +160,8 @@ class Wait:
         patience = max(min(broken_since, default=math.inf), self._deadline) + _LOOK_PATIENCE
         self._look_again_at = min(self._last_moment, patience)
         if moment < self._look_again_at:
+            if moment < self._deadline + _PODS_PATIENCE:
+                self._look_again_at = self._deadline + _PODS_PATIENCE
             return None
         # The proof may just be a long read.
         if could_time_out and observation.in_sync and cluster.informers.reader.answered_at >= recently:
@@ -167,15 +173,25 @@ class Wait:
         return self._observation.is_decided() and not any(part.failed for part in self._parts)
 
     def _stable_at(self) -> float:
-        return max([self._started_at, *(part.met_since for part in self._parts)]) + self._options.stable_for
+        """Settling runs beside this, so that it takes no time from it."""
+        return max([self._started_at, *(part.ready_since for part in self._parts)]) + self._options.stable_for
 
     def _has_held(self, moment: float) -> bool:
         """Whether the goal has been met for long enough, and by all objects at once."""
+        as_of = max([self._started_at, *(part.met_since for part in self._parts)])
         if not self._options.stable_for:
-            return proof.met_together(self._parts)
-        if moment < (stable_at := self._stable_at()):
+            is_proven = proof.met_together(self._parts)
+        elif moment < (stable_at := self._stable_at()):
             self._look_again_at = min(self._look_again_at, stable_at)
-        return moment >= stable_at and proof.is_fresh(self._parts, stable_at)
+            return False
+        else:
+            is_proven = proof.is_fresh(self._parts, as_of := max(as_of, stable_at))
+        if proof.pods_agree(self._parts, as_of, self._observation.wakeup.set):
+            return is_proven
+        if is_proven and moment >= self._deadline + _PODS_PATIENCE and self._all_met():
+            self._note("time ran out before the view of the pods could be confirmed")
+            return True
+        return False
 
     def _report(self, outcome: Outcome, error: RolloutWatchError | None) -> Report:
         options = self._options
@@ -189,7 +205,7 @@ class Wait:
             goal=options.goal,
             waited=options.timeout != 0,
             detail=detail,
-            notes=list(self._notes),
+            notes=[*self._notes, *self._observation.notes()],
             wait=self._id,
         )
 

@@ -179,8 +179,9 @@ class Decoder:
         if type(spec) is dict and "template" in spec:
             # A Raw pins the whole buffer that it came from, so it must not stay in the body.
             is_raw = type(spec["template"]) is Raw
-            template = spec.pop("template") if is_raw else msgspec.json.encode(spec["template"])
+            template = bytes(spec.pop("template")) if is_raw else msgspec.json.encode(spec["template"])
             snapshot.template = crc32(template)
+            snapshot.has_liveness_probe = b'"livenessProbe"' in template
             if self._reads_images:
                 snapshot.images = _images(template)
         if self._kept is None:

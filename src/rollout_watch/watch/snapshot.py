@@ -25,6 +25,7 @@ class Snapshot(Struct, gc=False):
     # A checksum of `spec.template` and its images, which stand in for the template itself.
     template: int | None = None
     images: tuple[str, ...] = ()
+    has_liveness_probe: bool = False
     # False once the cache has found that the version before it had the same labels.
     relabelled: bool = True
     # A list found it changed, so what it went through since the version before is not known.
@@ -50,6 +51,13 @@ class Snapshot(Struct, gc=False):
     @property
     def created(self) -> float:
         return parse_time(self.body["metadata"].get("creationTimestamp"))
+
+    @property
+    def status_written(self) -> float | None:
+        """When its status last changed, if `managedFields` tells."""
+        writes = self.body["metadata"].get("managedFields") or ()
+        stamps = [each.get("time") or "" for each in writes if each.get("subresource") == "status"]
+        return parse_time(max(stamps)) or None if stamps else None
 
     def has_labels_of(self, other: "Snapshot") -> bool:
         return self._labels == other._labels

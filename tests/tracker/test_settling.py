@@ -1,0 +1,237 @@
+"""A release passes only once it has stayed up."""
+
+import asyncio
+import time
+
+import pytest
+
+from rollout_watch.kube.failures import TransportError
+from tests.harness.objects import daemonset, deployment, pod, statefulset
+from tests.virtual import MANUAL, exited, now, reasons, running, virtual, virtual_and_real, waiting
+
+YOUNG = "registry.example.com/young:v1"
+LIVENESS = "Liveness probe failed: no database"
+
+
+async def manual(scene, build=deployment, **options):
+    """A workload, and its pods, which have just started."""
+    obj = scene.apply(build, image=MANUAL, **options)
+    pods = await scene.pods(options.get("replicas", 1))
+    for each in pods:
+        scene.report(each, running(), ready=True)
+    return obj, pods
+
+
+async def crash_loop(scene, target, *, ready_for, down_for):
+    for restarts in range(1, 1000):
+        await asyncio.sleep(ready_for)
+        last = exited(1, after=ready_for)
+        scene.report(target, waiting("CrashLoopBackOff"), restarts=restarts - 1, last=last)
+        await asyncio.sleep(down_for)
+        scene.report(target, running(), ready=True, restarts=restarts, last=last)
+
+
+@pytest.mark.parametrize("build", [deployment, statefulset, daemonset, pod])
+@virtual
+async def test_new_containers_must_live_for_the_settle_time(scene, build):
+    wait = await scene.follow(scene.apply(build, image=YOUNG))
+    event = await wait.until(lambda event: "left" in event.message)
+    assert (event.status, event.reason) == ("InProgress", "Settling")
+    assert event.message.endswith("; settling, 9s left")
+    report = await wait.ends("ready")
+    assert 10 <= report.elapsed < 11.5 and not report.objects[0].assumed and not report.notes
+
+
+@virtual_and_real
+async def test_the_settle_time_can_be_chosen(scene):
+    began = now()
+    await scene.outcome("ready", scene.apply(deployment, image=YOUNG), settle="2s")
+    assert now() - began >= 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"settle": 0}, {"timeout": 0}, {"diagnose": False}, {"for_": "create"}, {"for_": "condition=Available"}],
+    ids=str,
+)
+@virtual
+async def test_where_nothing_settles_no_pod_is_read(scene, options):
+    report = await scene.outcome("ready", scene.apply(deployment, image=YOUNG), **options)
+    assert report.elapsed < 1 and not scene.server.seen(plural="pods")
+
+
+@virtual
+async def test_a_workload_with_no_pods_does_not_settle(scene):
+    assert (await scene.outcome("ready", scene.apply(deployment, replicas=0))).elapsed < 1
+    assert not scene.server.seen(plural="pods")
+
+
+@virtual
+async def test_what_has_long_been_ready_costs_no_pod_reads(scene):
+    web = scene.apply(deployment, image=YOUNG)
+    await asyncio.sleep(12)
+    assert (await scene.outcome("ready", web)).elapsed < 1
+    assert {request.route.plural for request in scene.server.seen("list")} == {"deployments"}
+
+
+@virtual
+async def test_one_pods_age_is_enough(scene):
+    web = scene.apply(deployment, image=MANUAL, replicas=3)
+    first, *others = await scene.pods(3)
+    wait = await scene.follow(web)
+    scene.report(first, running(), ready=True)
+    await asyncio.sleep(20)
+    for each in others:
+        scene.report(each, running(), ready=True)
+    assert (await wait.ends("ready")).elapsed < 21
+    assert "Settling" not in [event.reason for event in wait.seen]
+
+
+@virtual
+async def test_pods_of_the_old_revision_vouch_for_nothing(scene):
+    await scene.healthy(deployment)
+    await asyncio.sleep(300)
+    assert (await scene.outcome("ready", scene.apply(deployment, image=YOUNG))).elapsed >= 10
+
+
+@pytest.mark.parametrize("build", [deployment, pod])
+@pytest.mark.parametrize("ready_for", [1, 5, 9])
+@virtual
+async def test_a_crash_loop_that_is_ready_between_crashes_fails_after_the_grace_period(
+    scene, build, ready_for
+):
+    obj, (target,) = await manual(scene, build)
+    loop = asyncio.create_task(crash_loop(scene, target, ready_for=ready_for, down_for=3))
+    wait = await scene.follow(obj, grace=30)
+    await wait.cause("CrashLoopBackOff")
+    assert now() < ready_for + 1
+    report = await wait.ends("failed")
+    loop.cancel()
+    assert 30 <= report.elapsed <= 30 + 2 * ready_for + 1
+    assert "Current" not in [event.status for event in wait.seen]
+
+
+@virtual
+async def test_a_container_must_outlive_its_early_crash(scene):
+    web, (target, _) = await manual(scene, replicas=2)
+    await asyncio.sleep(40)
+    scene.report(target, waiting("CrashLoopBackOff"), last=exited(1, after=40))
+    scene.report(target, running(), ready=True, restarts=1, last=exited(1, after=40))
+    await asyncio.sleep(15)
+    wait = await scene.follow(web, grace=5)
+    assert reasons(await wait.until(lambda event: "after a crash" in event.message)) == ["CrashLoopBackOff"]
+    assert 35 <= (await wait.ends("ready")).elapsed < 37
+
+
+@pytest.mark.parametrize("last", [{"after": 121}, {"after": 30, "reason": "Unknown"}], ids=str)
+@virtual
+async def test_a_late_crash_or_a_reboot_need_not_be_outlived(scene, last):
+    web, (target, other) = await manual(scene, replicas=2)
+    scene.report(other, running(3600), ready=True)
+    scene.report(target, running(), ready=True, restarts=1, last=exited(255, **last))
+    assert (await scene.outcome("ready", web)).elapsed < 1
+
+
+@virtual
+async def test_a_crash_long_after_a_recovery_starts_a_new_grace_period(scene):
+    web, (target,) = await manual(scene)
+    scene.report(target, running(), ready=True, restarts=1, last=exited(1))
+    wait = await scene.follow(web, also=["deploy/absent"], grace=60)
+    await asyncio.sleep(100)
+    scene.report(target, waiting("CrashLoopBackOff"), restarts=1, last=exited(1, after=100))
+    assert (await wait.ends("failed")).elapsed >= 160
+
+
+@virtual
+async def test_a_new_container_that_fails_its_liveness_probe_is_held_until_it_stops(scene):
+    web, (target,) = await manual(scene)
+    wait = await scene.follow(web)
+    for _ in range(3):
+        await asyncio.sleep(9)
+        scene.warn(target, "Unhealthy", LIVENESS, container="app")
+    assert (await wait.cause("Unhealthy")).message == LIVENESS
+    assert 27 + 10 < (await wait.ends("ready")).elapsed < 27 + 17
+
+
+@virtual
+async def test_a_container_that_is_slow_to_obey_its_kill_is_held(scene):
+    web, (target,) = await manual(scene)
+    await asyncio.sleep(3)
+    scene.warn(target, "Unhealthy", LIVENESS, container="app")
+    killing = "Container app failed liveness probe, will be restarted"
+    scene.warn(target, "Killing", killing, type="Normal", container="app")
+    report = await scene.outcome("timeout", web, timeout=30)
+    assert "liveness" in report.blocking[0].message
+
+
+@virtual
+async def test_a_blip_in_a_container_that_has_settled_holds_nothing(scene):
+    web, (target,) = await manual(scene)
+    scene.report(target, running(30), ready=True)
+    scene.warn(target, "Unhealthy", LIVENESS, container="app")
+    assert (await scene.outcome("ready", web)).elapsed < 1
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@virtual
+async def test_settling_alone_causes_no_timeout(scene, strict):
+    report = await scene.outcome("ready", scene.apply(deployment, image=YOUNG), timeout=3, strict=strict)
+    (note,) = report.notes
+    assert report.objects[0].assumed and "settle time" in note and 3 <= report.elapsed < 4
+
+
+@virtual
+async def test_settling_takes_no_time_from_stable_for(scene):
+    report = await scene.outcome("ready", scene.apply(deployment, image=YOUNG), stable_for=30, timeout=35)
+    assert 30 <= report.elapsed < 31 and not report.notes
+
+
+@virtual
+async def test_a_crash_is_no_pass_when_time_runs_out(scene):
+    web, (target,) = await manual(scene)
+    scene.report(target, running(), ready=True, restarts=1, last=exited(1, after=2))
+    report = await scene.outcome("timeout", web, timeout=5)
+    assert reasons(report.blocking[0]) == ["CrashLoopBackOff"]
+
+
+@pytest.mark.parametrize("plural", ["pods", "replicasets"])
+@virtual
+async def test_without_the_right_to_read_pods_it_passes_as_assumed_and_says_so_once(scene, plural, caplog):
+    scene.server.denied.add(plural)
+    both = [scene.apply(deployment, name, image=YOUNG) for name in ("a", "b")]
+    report = await scene.outcome("ready", both[0], also=both[1:])
+    assert report.elapsed < 2 and all(result.assumed for result in report.objects)
+    assert len(report.notes) == len(caplog.records) == 1
+
+
+@virtual
+async def test_a_dead_pod_watch_hides_no_crash(scene):
+    web, (target,) = await manual(scene)
+    wait = await scene.follow(web, timeout=15)
+    await asyncio.sleep(5)
+    scene.server.silence("pods")
+    scene.report(target, running(), ready=True, restarts=1, last=exited(1, after=5))
+    await wait.ends("timeout")
+
+
+@virtual
+async def test_a_broken_pod_stream_holds_it_only_until_time_runs_out(scene):
+    wait = await scene.follow(scene.apply(deployment, image=YOUNG), timeout=30)
+    await asyncio.sleep(5)
+    scene.server.broken["pods"] = (failure := TransportError("reset")), 0
+    scene.server.send(failure, "pods")
+    report = await wait.ends("ready")
+    assert report.elapsed >= 30 and report.objects[0].assumed
+
+
+@pytest.mark.parametrize("skew", [-600, 600])
+@virtual
+async def test_ages_go_by_the_servers_clock(scene, skew):
+    web, (target,) = await manual(scene)
+    scene.warn(target, "Unhealthy", LIVENESS, container="app")
+    on_server = time.time
+    time.time = lambda: on_server() + skew  # The virtual clock restores it.
+    scene.server.clock.correct(int(on_server()), asked_at=time.time())
+    wait = await scene.follow(web)
+    await wait.cause("Unhealthy")
+    assert 15 <= (await wait.ends("ready")).elapsed <= 17.5
