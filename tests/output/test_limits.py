@@ -56,3 +56,20 @@ def test_a_message_that_is_added_to_stays_bounded_and_keeps_the_addition():
     verdict = Verdict(Status.IN_PROGRESS, "Stuck", HUGE)
     message = replace(verdict, message=f"{verdict.message}; it outlasted the grace period").message
     assert len(message) == 1000 and message.endswith("until the end; it outlasted the grace period")
+
+
+@pytest.mark.parametrize(
+    ("last", "status"),
+    [
+        ({}, "Current"),
+        ({"health": {"status": "Degraded"}}, "InProgress"),
+        ({"value": {"ready": False}}, "InProgress"),
+    ],
+)
+def test_the_last_of_thousands_of_parts_still_counts(last, status):
+    parts = [{"name": f"part{n}", "health": {"status": "Healthy"}} for n in range(12_000)]
+    parts[-1] |= last
+    assert (
+        evaluate(widget({"conditions": [{"type": "Ready", "status": "True"}], "resources": parts})).status
+        == status
+    )

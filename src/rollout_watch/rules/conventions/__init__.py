@@ -1,7 +1,7 @@
 """How a kind with no rule of its own is judged: by what controllers commonly write."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from rollout_watch.rules.conventions.counters import SPEC_COUNTERS, read_counter
 from rollout_watch.rules.conventions.findings import Finding, Weight, heaviest
 from rollout_watch.rules.conventions.jobs import is_retry, is_success, job_noun, read_activity
 from rollout_watch.rules.conventions.values import STATE_NOUNS, is_aside, read_mirror, read_values
-from rollout_watch.rules.conventions.words import tokens
+from rollout_watch.rules.conventions.words import tokens, wordset
 from rollout_watch.rules.fields import entries, section, text
 from rollout_watch.rules.rule import Context, Rule
 from rollout_watch.rules.verdicts import assumed, lagging, no_status, paused, waiting
@@ -24,6 +24,10 @@ _GENERATION = re.compile(
 )
 # Copies of a cloud provider's record, whose words are not the controller's.
 _MIRRORS = ("atProvider", "observedState")
+# No convention reads the text under these keys.
+_IDENTIFIERS = wordset(
+    "address apiVersion group id image ip key kind name namespace nodeName path podName uid url value"
+)
 _DEEPEST = 3
 
 READS = keys("kind", "status", *(f"spec.{name}" for name in (*_PAUSE_FIELDS, *SPEC_COUNTERS)))
@@ -111,9 +115,7 @@ def _read_parts(obj: Json, holder: Json, path: str, depth: int, job: str = "") -
         about_state = bool(words) and (words[-1] in STATE_NOUNS or words[-1] in ("statuses", "scale"))
         # A job may keep its own state one level down.
         whole = bool(job) and isinstance(value, dict) and about_state and words[:-1] in ((), (job,), ("job",))
-        for part in value if isinstance(value, list) else [value]:
-            if not isinstance(part, dict):
-                continue
+        for part in _distinct(value) if isinstance(value, list) else [value]:
             place = f"{path}.{key}" + ("[]" if isinstance(value, list) else "")
             for found in read_conditions(obj, part, ""):
                 yield _of_a_part(found, True, f"{place}: ")
@@ -121,6 +123,16 @@ def _read_parts(obj: Json, holder: Json, path: str, depth: int, job: str = "") -
                 yield found if whole else _of_a_part(found, about_state or depth > 1, "")
             if depth < _DEEPEST:
                 yield from _read_parts(obj, part, place, depth + 1)
+
+
+def _distinct(items: list[Any]) -> Iterable[Json]:
+    """Of parts that differ only in who they are, the first. An inventory can list thousands."""
+    found: dict[str, Json] = {}
+    for item in items:
+        if isinstance(item, dict):
+            news = [each for each in item.items() if each[0] not in _IDENTIFIERS or type(each[1]) is not str]
+            found.setdefault(repr(news), item)
+    return found.values()
 
 
 def _of_a_part(found: Finding, proves: bool, prefix: str) -> Finding:
