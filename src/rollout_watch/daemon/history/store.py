@@ -79,6 +79,10 @@ class HistoryStore:
             while self._unwritten and self._oldest() <= asked_at and self._problem is None:
                 await self._attempted.wait()
 
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._unwritten) and now() - self._oldest() >= _CATCH_UP_PATIENCE
+
     def statistics(self) -> HistoryStatistics:
         lag = now() - self._oldest() if self._unwritten else 0.0
         return HistoryStatistics(len(self._unwritten), lag, self._errors, self._dropped)

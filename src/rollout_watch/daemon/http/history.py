@@ -46,6 +46,8 @@ class HistoryRoutes:
         body = b'{"items":[%b]' % b",".join(encode_lines(records[:limit]).splitlines())
         if len(records) > limit:
             body += ',"continue":"{}-{}"'.format(*position(records[limit - 1])).encode()
+        if self._history.is_behind:
+            body += b',"behind":true'
         return _response(body + b"}\n")
 
     async def one(self, request: web.Request) -> web.Response:

@@ -44,10 +44,11 @@ export class Timeline {
       this.#list.show([]);
     }
     const request = (this.#request = { scope, isOpen: true });
-    const { items, hasMore, error } = await read(this.#pages).catch((error) => ({ error }));
+    const { items, hasMore, behind, error } = await read(this.#pages).catch((error) => ({ error }));
     request.isOpen = false;
     if (request !== this.#request) return;
-    setText(find("#rollouts .problem"), error ? `The timeline is stale: ${explain(error)}.` : "");
+    const problem = error ? explain(error) : behind && "the daemon cannot write its history";
+    setText(find("#rollouts .problem"), problem ? `The timeline is stale: ${problem}.` : "");
     if (error) return;
     this.#list.show(withDays(items));
     this.#more.hidden = !hasMore;
@@ -61,14 +62,15 @@ async function read(pages) {
   const { namespace, kind, name, phase, hours } = filters;
   const since = hours > 0 && new Date(Math.max(0, Date.now() - hours * HOUR)).toISOString();
   const items = [];
-  let next;
+  let next, behind;
   do {
     const query = queryOf({ namespace, kind, name, phase, since, limit: PAGE, continue: next });
     const page = await getJson(`v1/rollouts?${query}`);
     items.push(...page.items);
     next = page.continue;
+    behind = page.behind;
   } while (next && --pages);
-  return { items, hasMore: Boolean(next) };
+  return { items, hasMore: Boolean(next), behind };
 }
 
 function withDays(items) {
