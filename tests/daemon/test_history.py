@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from rollout_watch.daemon.records import RolloutRecord
+from rollout_watch.daemon.records import PHASES, RolloutRecord
 from tests.daemon.support import Daemon, create_ready, daemon_command, set_image
 from tests.harness import command, objects, until
 from tests.harness.processes import Port
@@ -50,6 +50,21 @@ def test_an_item_says_what_changed_who_changed_it_and_why_it_failed(api, cluster
         r"```json\n(.*?)```", (Path(__file__).parents[2] / "docs/history.md").read_text(), re.S
     )
     assert msgspec.json.decode(sample, type=RolloutRecord) and json.loads(sample).keys() == failed.keys()
+
+
+def test_of_a_cronjobs_jobs_only_the_failure_is_kept_and_sent(api, cluster, namespace):
+    with (
+        Hook() as hook,
+        Daemon(cluster.kubeconfig, namespace, types=["job"], notify=[hook.url], notify_on=PHASES) as daemon,
+    ):
+        for name in "fine", "crash":
+            template = {"spec": objects.job(name, namespace, f"app:{name}", backoffLimit=0)["spec"]}
+            spec = {"schedule": "@yearly", "jobTemplate": template}
+            api.create(objects.custom("batch/v1", "CronJob", name, namespace, spec=spec))
+            cluster.kubectl("-n", namespace, "create", "job", name, f"--from=cronjob/{name}")
+        assert daemon.phases("fine", 2) == ["started", "completed"]
+        assert hook.phases("crash", 1) == ["failed"] and len(hook.posts) == 1
+        assert "exit code 1" in until(lambda: phases_become(daemon, "", "failed")[0]["causes"])[0]["message"]
 
 
 def test_filters_and_pages(api, cluster, namespace):
@@ -148,9 +163,11 @@ def test_a_full_disk_and_dead_receivers_stop_nothing_and_no_url_is_shown(api, cl
             assert hook.phases("web", 3) == ["failed", "failed", "recovered"]
             assert "cannot pull app:missing" in until(lambda: chat.posts)[0].json["message"]
             until(lambda: all(client.metric("notification_errors_total", receiver=each) for each in "25"))
-            assert client.metric("history_errors_total") > 0 and items(client) == []
+            assert client.metric("history_errors_total") > 0
+            assert client.get("/v1/rollouts").json == {"items": [], "behind": True}
             resource.prlimit(process.pid, resource.RLIMIT_FSIZE, limits)
             phases_become(client, "", "completed", "failed")
+            assert "behind" not in client.get("/v1/rollouts").json
             metrics = client.get("/metrics").text
             process.signal()
             result = process.finish()

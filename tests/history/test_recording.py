@@ -8,7 +8,7 @@ import pytest
 from rollout_watch.cli.serving import selections
 from rollout_watch.daemon.http.reporting_metrics import MOST_OBJECT_SERIES, ObjectMetrics
 from rollout_watch.daemon.origin import ORIGIN_READS, field_manager
-from rollout_watch.daemon.recorder import Recorder
+from rollout_watch.daemon.recorder import CAUSE_PATIENCE, Recorder
 from rollout_watch.daemon.rollouts import Rollouts
 from rollout_watch.tracker import ServiceTracker
 from rollout_watch.waits.options import WaitOptions
@@ -165,6 +165,28 @@ async def test_a_cronjobs_job_shows_only_if_it_fails_even_after_a_restart(scene)
     ]
     assert sorted(record.object.name for record in seen.records) == ["bad", "by-hand", "later"]
     assert seen.events.count("started") == 5
+
+
+@virtual
+async def test_a_job_that_fails_at_once_is_told_with_its_cause(scene):
+    async with Recording(scene).daemon() as seen:
+        scene.api.create(job("bad", scene.namespace, CRASH, backoffLimit=0))
+        await asyncio.sleep(100)
+    assert seen.told == ["started", "failed"]
+    assert "exit code 1" in seen.notifications[1].causes[0].message
+    assert seen.records == seen.notifications[1:]
+
+
+@virtual
+async def test_a_failure_with_no_cause_is_told_all_the_same_and_in_order(scene):
+    async with Recording(scene).daemon(diagnose=False) as seen:
+        for _ in range(2):
+            bad = scene.api.create(job("bad", scene.namespace, CRASH, backoffLimit=0))
+            await asyncio.sleep(0.5)
+            scene.api.delete(bad)
+        scene.api.create(job("bad", scene.namespace, CRASH, backoffLimit=0))
+        await asyncio.sleep(CAUSE_PATIENCE + 0.5)
+        assert seen.told == ["started", "failed"] * 3
 
 
 @virtual

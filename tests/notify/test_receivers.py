@@ -116,6 +116,17 @@ def test_one_failure_tells_what_why_and_who():
     )
 
 
+def test_a_few_that_came_and_went_keep_their_order_and_causes():
+    phases = "failed", "recovered"
+    _, body = digest([record(name, phase, causes=(PULL,)) for phase in phases for name in "ab"])
+    assert body.splitlines()[2:] == [
+        "shop/deployment/b: rollout failed after 1s",
+        "- 2 pods: cannot pull app:v2: not found",
+        "shop/deployment/a: rollout recovered after 1s",
+        "shop/deployment/b: rollout recovered after 1s",
+    ]
+
+
 def test_many_are_counted_by_their_latest_phase_in_one_short_message():
     records = [record(f"w{number}", "failed", causes=(PULL,)) for number in range(500)]
     title, body = digest([*records, record("w0", "recovered")])
@@ -125,6 +136,7 @@ def test_many_are_counted_by_their_latest_phase_in_one_short_message():
         "- and 494 more\n499 with ImagePullBackOff, such as: cannot pull app:v2: not found\n\n"
         "Recovered: 1 object\n- shop/deployment/w0"
     )
+    assert digest([record(name, "stuck") for name in "abcdefg"])[1].endswith("2 more\nFor example: a message")
     long = "x" * 5000
     wordy = record(long, "failed", message=long, causes=(Cause(long, long, 1),) * 9, images=(long,))
     assert len("\n".join(digest([wordy] * 3))) < 2000

@@ -18,6 +18,8 @@ from rollout_watch.rules.fields import dig, integer
 from rollout_watch.tracker import Change
 
 MOST_CAUSES = 10
+# A Job can fail before its pods have been looked at. Its notification waits this long for a cause.
+CAUSE_PATIENCE = 3.0
 _ADVANCES = ("updated", "available", "succeeded")
 
 
@@ -35,6 +37,8 @@ class _Followed(Struct, eq=False):
     peaks: dict[str, int] = field(default_factory=dict)
     advanced_at: float = 0.0
     timer: Timer | None = None
+    # Set while the notification of its failure waits for a cause.
+    untold: Timer | None = None
 
 
 class Recorder:
@@ -82,11 +86,21 @@ class Recorder:
         followed.record = replace(followed.record, **asdict(event), causes=_merged(causes, followed.record))
         if event.phase == "failed":
             followed.listed, followed.resume = True, replace(followed.resume, awaits_recovery=True)
-        self._enter_phase(followed)
+        if event.phase == "failed" and not followed.record.causes:
+            self._save(followed)
+            followed.untold = Timer(self._scheduler, partial(self._tell_failure, followed))
+            followed.untold.set(now() + CAUSE_PATIENCE)
+        else:
+            self._enter_phase(followed)
+
+    def close(self) -> None:
+        for followed in self._followed.values():
+            self._tell_failure(followed)
 
     def is_current(self, key: Identity, message: str) -> None:
         """The object is Current, and any rollout of it has ended."""
         if (followed := self._followed.get(key)) is not None and followed.resume.awaits_recovery:
+            self._tell_failure(followed)
             recovered = _in_phase(followed.record, "recovered", message)
             if followed.record.phase == "failed":
                 followed.record = recovered
@@ -95,6 +109,7 @@ class Recorder:
 
     def forget(self, key: Identity) -> None:
         if (followed := self._followed.pop(key, None)) is not None:
+            self._tell_failure(followed)
             if followed.timer is not None:
                 followed.timer.discard()
             self._save_entry(HistoryEntry(followed.record, None, followed.listed))
@@ -112,7 +127,7 @@ class Recorder:
         if not (self._followed and isinstance(event, StatusEvent)):
             return
         followed = self._followed.get(identity(event.object))
-        if followed is None or followed.record.phase not in OPEN_PHASES:
+        if followed is None or (followed.record.phase not in OPEN_PHASES and followed.record.causes):
             return
         for name in _ADVANCES:
             count = event.progress.get(name, 0)
@@ -122,6 +137,7 @@ class Recorder:
         if (causes := _merged(event.causes, followed.record)) != followed.record.causes:
             followed.record = replace(followed.record, causes=causes)
             self._save(followed)
+            self._tell_failure(followed)
 
     def _watch_progress(self, followed: _Followed, change: Change) -> None:
         followed.message, followed.progress = change.verdict.message, change.verdict.progress
@@ -139,6 +155,12 @@ class Recorder:
         followed.record = _in_phase(followed.record, "stuck", followed.message)
         followed.resume = replace(followed.resume, awaits_recovery=True)
         self._enter_phase(followed)
+
+    def _tell_failure(self, followed: _Followed) -> None:
+        if followed.untold is not None:
+            followed.untold.discard()
+            followed.untold = None
+            self._notify(followed.record)
 
     def _enter_phase(self, followed: _Followed) -> None:
         self._save(followed)

@@ -32,6 +32,7 @@ async def serve(
         history, notifier = HistoryStore(database), Notifier(reporting.receivers, reporting.notify_on)
         await stack.enter_async_context(_in_background(history.run, notifier.run))
         recorder = Recorder(tracker.scheduler, reporting.stuck_after, history.save, notifier.notify)
+        stack.callback(recorder.close)
         rollouts = Rollouts(tracker, observation, recorder, database.unfinished)
         tracker.bus.listeners += [recorder.on_event, rollouts.on_event]
         observation.changes.add(rollouts.on_change)

@@ -33,6 +33,8 @@ def digest(records: Sequence[RolloutRecord]) -> tuple[str, str]:
         title, lines = _headline(records[0]), _details(records[0])
     elif len(records) <= _MOST_IN_DETAIL:
         lines = [line for record in records for line in (_headline(record), *_details(record), "")]
+    elif len(records) <= 2 * _MOST_IN_DETAIL:
+        lines = [line for record in records for line in (_headline(record), *_causes(record)[:1])]
     else:
         lines = _by_phase(records)
     return _inert(title), _shorten("\n".join(map(_inert, lines)).strip(), _LONGEST_BODY)
@@ -45,9 +47,7 @@ def _headline(record: RolloutRecord) -> str:
 
 
 def _details(record: RolloutRecord) -> list[str]:
-    lines = [record.message or record.phase]
-    if record.phase in _TROUBLE:
-        lines += [f"- {cause_text(cause)}" for cause in record.causes[:2]]
+    lines = [record.message or record.phase, *_causes(record)]
     if record.images:
         changed = record.previous_images not in ((), record.images)
         before = f" (was {', '.join(record.previous_images)})" if changed else ""
@@ -55,6 +55,10 @@ def _details(record: RolloutRecord) -> list[str]:
     if origin := ": ".join(filter(None, (record.manager, record.change_cause))):
         lines.append(f"Started by {origin}")
     return lines
+
+
+def _causes(record: RolloutRecord) -> list[str]:
+    return [f"- {cause_text(cause)}" for cause in record.causes[:2] if record.phase in _TROUBLE]
 
 
 def _by_phase(records: Sequence[RolloutRecord]) -> list[str]:
@@ -73,6 +77,8 @@ def _by_phase(records: Sequence[RolloutRecord]) -> list[str]:
         for reason, count in Counter(cause.reason for cause in causes).most_common(2):
             example = next(cause for cause in causes if cause.reason == reason)
             lines.append(f"{count:,} with {reason}, such as: {example.message}")
+        if phase in _TROUBLE and not causes:
+            lines.append(f"For example: {group[0].message}")
         lines.append("")
     return lines
 
