@@ -72,6 +72,11 @@ class Reader:
             answered()
             yield chunks
 
+    async def openapi(self, resource: Resource) -> bytes:
+        """The OpenAPI v3 document of a custom resource's group and version."""
+        path = f"/openapi/v3/apis/{_segment(resource.group)}/{_segment(resource.version)}"
+        return await self._connection.get(path)
+
     async def log_tail(self, namespace: str, pod: str, container: str, *, previous: bool) -> str:
         parameters = [("container", container), ("tailLines", str(_LOG_LINES))]
         if previous:

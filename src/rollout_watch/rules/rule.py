@@ -25,6 +25,8 @@ class Context(Struct, frozen=True):
     has_status: bool | None = None
     # From a StorageClass's name (None for the default class) to its volumeBindingMode, where known.
     binding_modes: Mapping[str | None, str] = {}
+    # Its schema is known to leave no room for a status.
+    statusless: bool = False
 
 
 Decide: TypeAlias = Callable[[Json, Context], Verdict]

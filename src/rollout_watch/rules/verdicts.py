@@ -18,6 +18,9 @@ def assumed(reason: str, message: str, **extras: Any) -> Verdict:
     return Verdict(Status.CURRENT, reason, message, assumed=True, weak=True, **extras)
 
 
+STATUSLESS = assumed("Exists", "exists, and its kind's schema leaves no room for a status")
+
+
 def waiting(reason: str, message: str, **extras: Any) -> Verdict:
     if reason == "Paused":  # Many controllers' own word for it.
         extras["awaits"] = Awaited.RESUMPTION

@@ -26,6 +26,7 @@ from rollout_watch.rules import Rule
 from rollout_watch.status.bus import Bus
 from rollout_watch.status.resolver import Resolver
 from rollout_watch.status.revision import REVISION_READS
+from rollout_watch.status.schemas import Schemas
 from rollout_watch.status.store import Policy, StatusStore
 from rollout_watch.watch.decoder import METADATA, Detail
 from rollout_watch.watch.factory import InformerFactory
@@ -47,6 +48,7 @@ class Cluster:
         self.informers.stream_changed.add(self._on_stream)
         self.scheduler = Scheduler()
         self.diagnosis = Diagnosis(self.informers, self.scheduler, connection.clock)
+        self._schemas = Schemas(self.informers.reader, tasks)
         self.wait_ids = itertools.count(1)
         self.stopping: Listeners[[]] = Listeners()
         self._stopped: RolloutWatchError | None = None
@@ -63,7 +65,7 @@ class Cluster:
         informer, subscription = self.informers.subscribe(resource, scopes, detail)
         if (store := self._stores.get((informer, policy))) is None:
             store = self._stores[informer, policy] = StatusStore(
-                informer, policy, self.scheduler, self.diagnosis
+                informer, policy, self.scheduler, self.diagnosis, self._schemas
             )
         self._users[store] += 1
         return store, subscription

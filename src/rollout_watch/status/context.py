@@ -4,8 +4,10 @@ from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import Awaited, Kind
 from rollout_watch.diagnosis.facts import annotation
 from rollout_watch.diagnosis.watches import OwnedWatch, OwnedWatches, Topic
+from rollout_watch.kube.resources import is_built_in
 from rollout_watch.rules import Context
 from rollout_watch.rules.fields import text
+from rollout_watch.status.schemas import Schemas, StatusSchema
 from rollout_watch.watch.decoder import Detail
 from rollout_watch.watch.listwatch import ListWatch
 from rollout_watch.watch.snapshot import Snapshot
@@ -17,25 +19,33 @@ _LOSS = "a claim that waits for its first pod counts as unready (--assume-ready 
 
 
 class ContextReader:
-    def __init__(self, source: ListWatch, watches: OwnedWatches) -> None:
+    def __init__(self, source: ListWatch, watches: OwnedWatches, schemas: Schemas) -> None:
         self._source, self._watches = source, watches
         self._classes: dict[str, Snapshot] = {}
         self._class_watch: OwnedWatch | None = None
+        self._schema = StatusSchema(source, schemas)
+        self._schema.changed.add(self._update)
+        self._schema.completed.add(watches.completed.notify)
         self.changed: Listeners[[]] = Listeners()
         source.redefined.add(self._update)
         self._update()
 
     @property
     def is_complete(self) -> bool:
-        return self._class_watch is None or self._class_watch.is_complete
+        return self._schema.is_complete and (self._class_watch is None or self._class_watch.is_complete)
 
-    def provide(self, awaited: Awaited) -> None:
+    def provide(self, awaited: Awaited, snapshot: Snapshot) -> None:
+        is_paused = awaited is Awaited.RESUMPTION
+        is_silent = "status" not in snapshot.body if is_paused else awaited is Awaited.STATUS
+        if is_silent and not is_built_in(self._source.resource.group):
+            self._schema.need()
         if awaited is Awaited.STORAGE_CLASS and self._class_watch is None:
             topic = Topic(_STORAGE_CLASS, _DETAIL, self._on_class, _LOSS)
             self._class_watch = self._watches.join(topic, None, self._update)
 
     def close(self) -> None:
         self.changed.clear()
+        self._schema.close()
         self._source.redefined.discard(self._update)
         if self._class_watch is not None:
             self._class_watch.close()
@@ -53,5 +63,5 @@ class ContextReader:
             modes[each.key[1]] = text(each.body, "volumeBindingMode")
             if annotation(each, _IS_DEFAULT) == "true":
                 modes[None] = modes[each.key[1]]
-        self.context = Context(self._source.resource.has_status, modes)
+        self.context = Context(self._source.resource.has_status, modes, self._schema.statusless)
         self.changed.notify()

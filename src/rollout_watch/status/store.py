@@ -18,6 +18,7 @@ from rollout_watch.rules import Expression, Rule
 from rollout_watch.status.context import ContextReader
 from rollout_watch.status.inspection import Inspection
 from rollout_watch.status.revision import steady_since
+from rollout_watch.status.schemas import Schemas
 from rollout_watch.watch.informer import Informer
 from rollout_watch.watch.scope import FEW, Key, Scope
 from rollout_watch.watch.snapshot import Snapshot
@@ -64,7 +65,7 @@ class Record(Struct, eq=False):
 
 class StatusStore:
     def __init__(
-        self, informer: Informer, policy: Policy, scheduler: Scheduler, diagnosis: Diagnosis
+        self, informer: Informer, policy: Policy, scheduler: Scheduler, diagnosis: Diagnosis, schemas: Schemas
     ) -> None:
         self.informer = informer
         self.policy = policy
@@ -76,7 +77,7 @@ class StatusStore:
         self._named: dict[RecordHandler, frozenset[Key]] = {}
         self._absent = Verdict(Status.NOT_FOUND, "NotFound", "does not exist", self._rule.name)
         self._context_timer = Timer(scheduler, self._rejudge_all)
-        self._context_reader = ContextReader(informer.source, diagnosis.watches)
+        self._context_reader = ContextReader(informer.source, diagnosis.watches, schemas)
         self._context_reader.changed.add(lambda: self._context_timer.set(now()))
         informer.cache.listeners.append(self._on_change)
 
@@ -180,7 +181,7 @@ class StatusStore:
     def _judge(self, record: Record, snapshot: Snapshot) -> None:
         verdict = self._rule.judge(snapshot.body, self._context_reader.context)
         if verdict.awaits is not None:
-            self._context_reader.provide(verdict.awaits)
+            self._context_reader.provide(verdict.awaits, snapshot)
         before, is_inspected = record.snapshot, verdict.status in _INSPECTED
         is_another = before is not None and before.uid != snapshot.uid
         if record.inspection is not None and (

@@ -50,6 +50,8 @@ class ListWatch:
         # What was read so far no longer will do.
         self.outdated: Listeners[[]] = Listeners()
         self.redefined: Listeners[[]] = Listeners()
+        # Also for changes that discovery does not show, such as to the schema.
+        self.maybe_redefined: Listeners[[]] = Listeners()
         self._relocating = False
         self._read_as(resource, detail)
 
@@ -70,6 +72,7 @@ class ListWatch:
 
     async def relocate(self) -> bool:
         """Look the resource up again. False when the cluster no longer has it."""
+        self.maybe_redefined.notify()
         mapper = await self._discovery.mapper(max_age=_JUST_READ)
         return self.follow_definition() or self.resource.group in mapper.unavailable_groups
 

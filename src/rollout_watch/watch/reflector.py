@@ -249,6 +249,8 @@ class Reflector:
         return f"{subject} in all namespaces" if resource.namespaced else subject
 
     def _set_state(self, state: State, message: str = "", failure: RequestError | None = None) -> None:
+        if state == "synced" and self.state in ("interrupted", "missing"):
+            self.source.maybe_redefined.notify()  # Its CRD may have changed meanwhile.
         self.message, self.failure = message, failure
         if state != self.state:
             self.state, self.state_since = state, now()

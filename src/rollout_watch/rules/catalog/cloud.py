@@ -6,13 +6,13 @@ from rollout_watch.rules.conventions import unobserved
 from rollout_watch.rules.conventions.values import error_text
 from rollout_watch.rules.fields import section, steady
 from rollout_watch.rules.rule import Context
-from rollout_watch.rules.verdicts import current, no_status, waiting
+from rollout_watch.rules.verdicts import STATUSLESS, current, no_status, waiting
 
 
 def _healthy(obj: Json, context: Context) -> Verdict:
     status = section(obj, "status")
     if not status:
-        return no_status()
+        return STATUSLESS if context.statusless else no_status()
     if (stale := unobserved(obj)) is not None:
         return stale
     if status.get("healthy") is True:

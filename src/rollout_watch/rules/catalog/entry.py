@@ -20,7 +20,15 @@ from rollout_watch.rules.fields import (
     truth,
 )
 from rollout_watch.rules.rule import Context, Decide, Rule, exists
-from rollout_watch.rules.verdicts import as_reason, current, failed, lagging_condition, no_status, waiting
+from rollout_watch.rules.verdicts import (
+    STATUSLESS,
+    as_reason,
+    current,
+    failed,
+    lagging_condition,
+    no_status,
+    waiting,
+)
 
 READY = ("Ready",)
 
@@ -64,7 +72,9 @@ class CatalogEntry:
     def _judge(self, obj: Json, context: Context) -> Verdict:
         status = section(obj, "status")
         if is_blank(status) and not (self.field and dig(status, self.field) is False):
-            return exists(obj, context) if self.optional else with_pause(obj, no_status())
+            if self.optional:
+                return exists(obj, context)
+            return STATUSLESS if context.statusless else with_pause(obj, no_status())
         verdict = next(self._objections(obj, status), None)
         if verdict is None and self.conventions:
             usual = read_status(_without_empty_lists(obj) if self.optional else obj, context)

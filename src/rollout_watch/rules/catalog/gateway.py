@@ -4,7 +4,15 @@ from rollout_watch.base.model import Json, Verdict
 from rollout_watch.rules.catalog.entry import CatalogEntry, rules_for, rules_of
 from rollout_watch.rules.fields import count, describe, entries, find_condition, section, steady, text, truth
 from rollout_watch.rules.rule import Context
-from rollout_watch.rules.verdicts import as_reason, assumed, current, lagging_condition, no_status, waiting
+from rollout_watch.rules.verdicts import (
+    STATUSLESS,
+    as_reason,
+    assumed,
+    current,
+    lagging_condition,
+    no_status,
+    waiting,
+)
 
 _GROUP = "gateway.networking.k8s.io"
 _GLOO_STATES = {0: "Pending", 1: "Accepted", 2: "Rejected", 3: "Warning"}
@@ -72,7 +80,7 @@ def _gloo(obj: Json, context: Context) -> Verdict:
     # One report for each installation; older releases write one only, with the state as a number.
     reports = [each for each in section(status, "statuses").values() if isinstance(each, dict)] or [status]
     if not any(reports):
-        return no_status()
+        return STATUSLESS if context.statusless else no_status()
     for report in reports:
         state = text(report, "state") or _GLOO_STATES.get(count(report, "state"), "Pending")
         if state != "Accepted":

@@ -16,7 +16,7 @@ from rollout_watch.rules.conventions.values import STATE_NOUNS, is_aside, read_m
 from rollout_watch.rules.conventions.words import tokens, wordset
 from rollout_watch.rules.fields import entries, section, text
 from rollout_watch.rules.rule import Context, Rule
-from rollout_watch.rules.verdicts import assumed, lagging, no_status, paused, waiting
+from rollout_watch.rules.verdicts import STATUSLESS, assumed, lagging, no_status, paused, waiting
 
 _PAUSE_FIELDS = ("paused", "suspend", "suspended")
 _GENERATION = re.compile(
@@ -82,9 +82,8 @@ def read_status(obj: Json, context: Context) -> Verdict:
         return assumed("NotUnderstood", "its status says nothing about readiness")
     if context.has_status is False:
         return assumed("Exists", "exists, and its kind has no status subresource")
-    return no_status(
-        "check that its controller is running; if this kind never gets a status, use --assume-ready"
-    )
+    hint = "check that its controller is running; if this kind never gets a status, use --assume-ready"
+    return STATUSLESS if context.statusless else no_status(hint)
 
 
 def findings(obj: Json, status: Json, job: str = "") -> list[Finding]:
