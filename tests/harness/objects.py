@@ -80,10 +80,11 @@ def crd(
     categories=(),
     versions=("v1",),
     plural=None,
+    schema=None,
 ):
-    """A definition that accepts any content. The first version is the stored one."""
+    """A definition that by default accepts any content. The first version is the stored one."""
     plural = plural or kind.lower() + "s"
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    schema = {"openAPIV3Schema": schema or {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     shared = {"served": True, "schema": schema, "subresources": {"status": {}} if status else {}}
     spec = {
         "group": group,

@@ -24,6 +24,8 @@ class Kinds:
     def __init__(self):
         # By apiVersion, then by kind.
         self._served = {}
+        # The kinds whose schema leaves no room for a status.
+        self.statusless = set()
         for api_version, entries in _BUILT_IN.items():
             for entry in entries.split():
                 kind, *short_names = entry.rstrip("*!").split(":")
@@ -48,6 +50,13 @@ class Kinds:
             "subresources": [{"subresource": "status"}] * status,
         }
         self._served.setdefault(api_version, {}).setdefault(kind, resource)
+
+    def openapi(self, api_version):
+        return {"components": {"schemas": {kind: self._schema(kind) for kind in self._served[api_version]}}}
+
+    def _schema(self, kind):
+        status = {"type": "object", "x-kubernetes-preserve-unknown-fields": kind not in self.statusless}
+        return {"x-kubernetes-group-version-kind": [{"kind": kind}], "properties": {"status": status}}
 
     def discovery(self, path):
         groups = []

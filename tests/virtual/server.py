@@ -17,7 +17,7 @@ from tests.virtual.routes import Route
 
 class Request(NamedTuple):
     time: float
-    # "discovery", "get", "list", "metadata" (a list of it), "watch" or "log".
+    # "discovery", "schema", "get", "list", "metadata" (a list of it), "watch" or "log".
     verb: str
     route: Route
 
@@ -114,6 +114,9 @@ class ApiServer:
         if path in ("/api", "/apis"):
             await self._arrive("discovery", route)
             return json.dumps(self.kinds.discovery(path)).encode()
+        if path.startswith("/openapi/"):
+            await self._arrive("schema", route)
+            return json.dumps(self.kinds.openapi(path.removeprefix("/openapi/v3/apis/"))).encode()
         if route.name is None:
             return json.dumps(await self._list(route)).encode()
         verb = route.subresource or "get"
