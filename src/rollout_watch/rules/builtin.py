@@ -1,9 +1,9 @@
-"""The built-in kinds that are not workloads."""
+"""The built-in kinds other than workloads and storage."""
 
 from msgspec import DecodeError, json
 from msgspec.structs import replace
 
-from rollout_watch.base.model import Awaited, Json, Verdict
+from rollout_watch.base.model import Json, Verdict
 from rollout_watch.base.projection import keys
 from rollout_watch.rules.fields import (
     Malformed,
@@ -20,8 +20,6 @@ from rollout_watch.rules.rule import Context, Decide, Rule, exists
 from rollout_watch.rules.verdicts import as_reason, assumed, current, failed, no_status, terminating, waiting
 from rollout_watch.rules.workloads import unseen
 
-_LEGACY_CLASS = "volume.beta.kubernetes.io/storage-class"
-_SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _V1_CONDITIONS = "autoscaling.alpha.kubernetes.io/conditions"
 
 _ONLY_EXIST = {
@@ -74,56 +72,6 @@ def _ingress(obj: Json, context: Context) -> Verdict:
     if address := _address(obj):
         return current("AddressAssigned", f"served at {address}")
     return assumed("NoAddress", "it has no address, which some ingress controllers never write")
-
-
-def _claim(obj: Json, context: Context) -> Verdict:
-    status = section(obj, "status")
-    phase = status.get("phase")
-    if phase == "Lost":
-        return failed("Lost", "its volume no longer exists")
-    if phase == "Bound":
-        return _bound_claim(status)
-    spec, annotations = section(obj, "spec"), section(section(obj, "metadata"), "annotations")
-    name = annotations.get(_LEGACY_CLASS, spec.get("storageClassName"))
-    # The scheduler picks a node once a pod uses the claim. The class "" means no class at all.
-    unused = not annotations.get(_SELECTED_NODE) and not spec.get("volumeName") and name != ""
-    mode = context.binding_modes.get(name if isinstance(name, str) else None) if unused else None
-    if mode == "WaitForFirstConsumer":
-        return assumed("WaitForFirstConsumer", "it will be bound when a pod uses it")
-    hint = "check its StorageClass and provisioner"
-    if is_unknown := unused and not mode:
-        hint += "; if the class binds only when a pod uses the claim, use --assume-ready pvc"
-    return waiting(
-        "Pending", "not bound to a volume", hint=hint, awaits=Awaited.STORAGE_CLASS if is_unknown else None
-    )
-
-
-def _bound_claim(status: Json) -> Verdict:
-    for name in (
-        "ControllerResizeError",
-        "NodeResizeError",
-        "ModifyVolumeError",
-        "Resizing",
-        "ModifyingVolume",
-    ):
-        if (condition := find_condition(status, name)) and truth(condition):
-            return waiting(name, describe(condition))
-    if truth(find_condition(status, "FileSystemResizePending")):
-        return assumed("FileSystemResizePending", "bound; its file system grows when a pod mounts it")
-    return current("Bound", "bound to a volume")
-
-
-def _volume(obj: Json, context: Context) -> Verdict:
-    status = section(obj, "status")
-    phase = text(status, "phase")
-    if phase in ("Available", "Bound"):
-        return current(phase, f"status.phase is {phase}")
-    if phase == "Failed":
-        return failed(phase, text(status, "message") or "it could not be reclaimed")
-    if phase == "Released":
-        hint = "remove spec.claimRef to let another claim bind it"
-        return waiting(phase, "its claim was deleted, and it has not been reclaimed", hint=hint)
-    return waiting("Pending", "not available yet") if phase else no_status()
 
 
 def _disruption_budget(obj: Json, context: Context) -> Verdict:
@@ -207,13 +155,6 @@ def _signing_request(obj: Json, context: Context) -> Verdict:
     return waiting("Pending", "not approved yet", hint="approve it with `kubectl certificate approve`")
 
 
-def _attachment(obj: Json, context: Context) -> Verdict:
-    if dig(obj, "status.attached") is True:
-        return current("Attached", "attached")
-    error = text(section(section(obj, "status"), "attachError"), "message")
-    return waiting("NotAttached", f"not attached: {error}" if error else "not attached")
-
-
 def _resource_claim(obj: Json, context: Context) -> Verdict:
     if dig(obj, "status.allocation"):
         return current("Allocated", "its devices are allocated")
@@ -240,16 +181,6 @@ RULES = (
         "it exists; a LoadBalancer has its address",
     ),
     Rule("networking.k8s.io/Ingress", _ingress, _STATUS, "it has an address; assumed without one"),
-    Rule(
-        "core/PersistentVolumeClaim",
-        _claim,
-        {
-            "metadata": {"annotations": {_LEGACY_CLASS: True, _SELECTED_NODE: True}},
-            **keys("spec.storageClassName", "spec.volumeName", "status.phase", "status.conditions"),
-        },
-        "it is bound; assumed while a WaitForFirstConsumer claim is unused",
-    ),
-    Rule("core/PersistentVolume", _volume, _STATUS, "it is Available or Bound"),
     Rule("policy/PodDisruptionBudget", _disruption_budget, _STATUS, "enough of its pods are healthy"),
     Rule(
         "autoscaling/HorizontalPodAutoscaler",
@@ -275,7 +206,6 @@ RULES = (
     Rule("core/Node", _condition("Ready", "check the node's kubelet"), _CONDITIONS, "Ready=True"),
     Rule("networking.k8s.io/ServiceCIDR", _condition("Ready"), _CONDITIONS, "Ready=True"),
     Rule("certificates.k8s.io/CertificateSigningRequest", _signing_request, _STATUS, "it is issued"),
-    Rule("storage.k8s.io/VolumeAttachment", _attachment, _STATUS, "it is attached"),
     Rule("resource.k8s.io/ResourceClaim", _resource_claim, _STATUS, "it is allocated; assumed while unused"),
     Rule("flowcontrol.apiserver.k8s.io/FlowSchema", _flow_schema, _CONDITIONS, "Dangling=False"),
 )

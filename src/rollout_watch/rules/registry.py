@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import Json, Status, Verdict
-from rollout_watch.rules import builtin, pods, workloads
+from rollout_watch.rules import builtin, pods, storage, workloads
 from rollout_watch.rules.fields import text
 from rollout_watch.rules.rule import Context, Rule, without_secrets
 from rollout_watch.rules.verdicts import current, waiting
 from rollout_watch.targets import one_object
 
-_BUILT_IN = {rule.name: rule for rule in (*workloads.RULES, *pods.RULES, *builtin.RULES)}
+_BUILT_IN = {rule.name: rule for rule in (*workloads.RULES, *pods.RULES, *storage.RULES, *builtin.RULES)}
 _BUILT_IN_KINDS = {
     kind.lower(): (group.removeprefix("core"), kind)
     for group, kind in (name.split("/") for name in _BUILT_IN)

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from rollout_watch.base.model import Json, Status, Verdict
 from rollout_watch.base.projection import keys
-from rollout_watch.rules.conventions.conditions import holds_conditions, read_conditions
+from rollout_watch.rules.conventions.condition_lists import holds_conditions
+from rollout_watch.rules.conventions.conditions import read_conditions
 from rollout_watch.rules.conventions.counters import SPEC_COUNTERS, read_counters
 from rollout_watch.rules.conventions.findings import Finding, Weight, heaviest
 from rollout_watch.rules.conventions.jobs import is_retry, is_success, job_noun, read_activity

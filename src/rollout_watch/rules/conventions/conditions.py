@@ -1,12 +1,11 @@
 """Reading a list of conditions whose types we may never have seen."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from rollout_watch.base.model import Json
+from rollout_watch.rules.conventions.condition_lists import conditions_of, type_of
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
 from rollout_watch.rules.conventions.jobs import is_under_way
-from rollout_watch.rules.conventions.values import is_aside
 from rollout_watch.rules.conventions.words import (
     Tone,
     is_final,
@@ -18,7 +17,7 @@ from rollout_watch.rules.conventions.words import (
     tone,
     wordset,
 )
-from rollout_watch.rules.fields import describe, entries, scalar, text, truth
+from rollout_watch.rules.fields import describe, scalar, text, truth
 from rollout_watch.rules.verdicts import lagging_condition
 
 # Types that speak for the whole object; the first that is present sums up the others.
@@ -30,7 +29,6 @@ _ESSENTIAL = wordset(
 # Types that are False on many a healthy object: idle, scaled to zero, or finished.
 _OPTIONAL = wordset("active running enabled started")
 _FIRST_STEPS = wordset("initialized initialised launched scheduled registered started")
-_OPENINGS = wordset("creating initializing pending provisioning starting")
 # Types that inform, whatever their status.
 _ADVISORY = wordset("warning warnings deprecated deprecation upgradeable upgradable")
 _DONE = wordset("available complete completed done finished ready reconciled succeeded success successful")
@@ -38,50 +36,9 @@ _UNUSED = wordset("disabled skipped unused unmanaged")
 _UNUSED_AFTER_NOT = wordset("required needed configured enabled requested applicable used managed")
 
 
-def holds_conditions(key: str, value: Any) -> bool:
-    if not isinstance(value, dict | list) or is_aside(key):
-        return False
-    first = value[0] if isinstance(value, list) and value else value
-    shaped = (
-        isinstance(first, dict) and "type" in first and first.get("status") in ("True", "False", "Unknown")
-    )
-    return shaped or key == "conditions"
-
-
-def conditions_of(status: Json) -> list[Json]:
-    """One condition of each type, from lists, mappings by type, or a lone condition."""
-    listed = []
-    for key, value in status.items():
-        if not holds_conditions(key, value):
-            continue
-        if isinstance(value, list):
-            listed += entries(status, key)
-        elif "type" in value:
-            listed.append(value)
-        else:
-            listed += [{"type": name, **item} for name, item in value.items() if isinstance(item, dict)]
-    latest = {text(condition, "type"): condition for condition in listed}
-    # Some controllers keep a log, in which nothing is ever set back to False.
-    if len(listed) > 1 and all(truth(condition) for condition in listed):
-        newest = max(reversed(listed), key=_changed_at)
-        opened = all(_key(each) in _OPENINGS for each in listed if each is not newest)
-        arrived = opened and text(newest, "type") in (status.get("state"), status.get("phase"))
-        if len(latest) < len(listed) or arrived:
-            return [newest]
-    return list(latest.values())
-
-
-def _changed_at(condition: Json) -> str:
-    return text(condition, "lastTransitionTime") or text(condition, "lastUpdateTime")
-
-
-def _key(condition: Json) -> str:
-    return "-".join(tokens(text(condition, "type")))
-
-
 def read_conditions(obj: Json, status: Json, job: str) -> Iterator[Finding]:
     conditions = conditions_of(status)
-    summary = next((each for name in _SUMMARIES for each in conditions if _key(each) == name), None)
+    summary = next((each for name in _SUMMARIES for each in conditions if type_of(each) == name), None)
     vouched = truth(summary) is True
     if status.get("conditions") == []:
         yield finding(Weight.DOUBT, "NoConditions", "no condition has been written")
@@ -97,9 +54,9 @@ def read_conditions(obj: Json, status: Json, job: str) -> Iterator[Finding]:
                 yield Finding(Weight.DOUBT, stale)
         elif stale is None:
             good = weight in (Weight.PROOF, Weight.SIGN)
-            weak = _key(condition) == "running" or is_milestone(text(condition, "type"))
+            weak = type_of(condition) == "running" or is_milestone(text(condition, "type"))
             yield finding(weight, _reason(condition, weight), describe(condition, brief=good), weak)
-        elif condition is summary or _key(condition) in _ESSENTIAL:
+        elif condition is summary or type_of(condition) in _ESSENTIAL:
             yield Finding(Weight.STALE, stale)
         else:
             # Controllers leave conditions behind from steps that they have not had to repeat.
@@ -121,12 +78,12 @@ def _reason(condition: Json, weight: Weight) -> str:
 def _weigh(condition: Json, is_summary: bool, vouched: bool, job: str) -> Weight | None:
     name, reason = text(condition, "type"), text(condition, "reason")
     is_counter = truth(condition) is None and text(condition, "message").isdecimal()
-    if is_counter or not _ADVISORY.isdisjoint(tokens(name)) or _key(condition) == "scaling-limited":
+    if is_counter or not _ADVISORY.isdisjoint(tokens(name)) or type_of(condition) == "scaling-limited":
         return None
     # A failed backup says nothing about the release of what was backed up.
     if vouched and not job and "backup" in tokens(name):
         return None
-    if "deadline exceeded" in " ".join(tokens(reason)) and _key(condition) == "progressing":
+    if "deadline exceeded" in " ".join(tokens(reason)) and type_of(condition) == "progressing":
         return Weight.FINAL
     holds = _holds(condition)
     if tone(name) in (Tone.BAD, Tone.BUSY, Tone.PAUSED) and not _is_achievement(name):
@@ -134,13 +91,13 @@ def _weigh(condition: Json, is_summary: bool, vouched: bool, job: str) -> Weight
             return _weigh_negative(condition, vouched)
         # Progressing=False is the good state, unless it says that the work broke off.
         broke_off = names_a_fault(reason) or (
-            _key(condition) == "progressing" and tone(reason) is Tone.PAUSED
+            type_of(condition) == "progressing" and tone(reason) is Tone.PAUSED
         )
         return Weight.TROUBLE if tone(name) is Tone.BUSY and broke_off else None
     if holds:
         return _weigh_true(condition, job)
     if is_summary:
-        gave_up = rules_out_retry(reason) or (_key(condition) == "succeeded" and tone(reason) is Tone.BAD)
+        gave_up = rules_out_retry(reason) or (type_of(condition) == "succeeded" and tone(reason) is Tone.BAD)
         return Weight.FINAL if gave_up and holds is False else Weight.TROUBLE
     return _weigh_false(condition, holds, vouched)
 
@@ -173,13 +130,13 @@ def _weigh_negative(condition: Json, vouched: bool) -> Weight | None:
             return Weight.TROUBLE
         lasting = tokens(name)[-1].endswith("ing") and tokens(name)[-1] not in ("pending", "waiting")
         return None if vouched else Weight.DOUBT if lasting else Weight.TROUBLE
-    if _key(condition) == "stalled" or (_key(condition) in ("failed", "terminal") and not vouched):
+    if type_of(condition) == "stalled" or (type_of(condition) in ("failed", "terminal") and not vouched):
         return Weight.FINAL
     return Weight.TROUBLE
 
 
 def _weigh_true(condition: Json, job: str) -> Weight:
-    key, reason = _key(condition), text(condition, "reason")
+    key, reason = type_of(condition), text(condition, "reason")
     if key == "running":
         # Ansible operators say Running=True while they reconcile, and then change only the reason.
         reconciling = (
@@ -200,7 +157,7 @@ def _weigh_true(condition: Json, job: str) -> Weight:
 
 def _weigh_false(condition: Json, holds: bool | None, vouched: bool) -> Weight | None:
     """A condition that is not the summary, not known to be negative, and not True."""
-    key, reason = _key(condition), text(condition, "reason")
+    key, reason = type_of(condition), text(condition, "reason")
     words = set(tokens(reason))
     if not _UNUSED.isdisjoint(words) or ("not" in words and not _UNUSED_AFTER_NOT.isdisjoint(words)):
         return Weight.DOUBT

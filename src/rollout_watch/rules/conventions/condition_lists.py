@@ -1,0 +1,51 @@
+"""Finding the present conditions in a status, however they are kept."""
+
+from typing import Any
+
+from rollout_watch.base.model import Json
+from rollout_watch.rules.conventions.values import is_aside
+from rollout_watch.rules.conventions.words import tokens, wordset
+from rollout_watch.rules.fields import entries, text, truth
+
+_OPENINGS = wordset("creating initializing pending provisioning starting")
+
+
+def holds_conditions(key: str, value: Any) -> bool:
+    if not isinstance(value, dict | list) or is_aside(key):
+        return False
+    first = value[0] if isinstance(value, list) and value else value
+    shaped = (
+        isinstance(first, dict) and "type" in first and first.get("status") in ("True", "False", "Unknown")
+    )
+    return shaped or key == "conditions"
+
+
+def conditions_of(status: Json) -> list[Json]:
+    """One condition of each type, from lists, mappings by type, or a lone condition."""
+    listed = []
+    for key, value in status.items():
+        if not holds_conditions(key, value):
+            continue
+        if isinstance(value, list):
+            listed += entries(status, key)
+        elif "type" in value:
+            listed.append(value)
+        else:
+            listed += [{"type": name, **item} for name, item in value.items() if isinstance(item, dict)]
+    latest = {text(condition, "type"): condition for condition in listed}
+    # Some controllers keep a log, in which nothing is ever set back to False.
+    if len(listed) > 1 and all(truth(condition) for condition in listed):
+        newest = max(reversed(listed), key=_changed_at)
+        opened = all(type_of(each) in _OPENINGS for each in listed if each is not newest)
+        arrived = opened and text(newest, "type") in (status.get("state"), status.get("phase"))
+        if len(latest) < len(listed) or arrived:
+            return [newest]
+    return list(latest.values())
+
+
+def _changed_at(condition: Json) -> str:
+    return text(condition, "lastTransitionTime") or text(condition, "lastUpdateTime")
+
+
+def type_of(condition: Json) -> str:
+    return "-".join(tokens(text(condition, "type")))
