@@ -23,12 +23,12 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, watch]
-  # What it reads to say why a rollout is stuck. With --no-diagnose these two can go.
+  # What it reads to say why a rollout is stuck. With --no-diagnose these two can go; nodes are optional.
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [pods, events]
+    resources: [pods, events, nodes]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -5,6 +5,8 @@ import asyncio
 import pytest
 from structlog.testing import capture_logs
 
+from rollout_watch import Cause
+from rollout_watch.output.wording import cause_lines
 from tests.harness.objects import daemonset, deployment, ref
 from tests.virtual import CRASH, HOLD, MANUAL, reasons, running, virtual, waiting
 
@@ -41,7 +43,11 @@ async def test_a_cause_names_the_nodes_of_its_pods(scene):
 async def test_a_node_that_is_not_ready_is_the_cause(scene, shows, timeout):
     agent, _ = await one_node_dead(scene, shows)
     (cause,) = (await scene.outcome("timeout", agent, grace=0, timeout=timeout)).blocking[0].causes
-    assert (cause.reason, cause.message, cause.nodes) == ("NodeNotReady", "the node is NotReady", ("node-2",))
+    assert (cause.reason, cause.message, cause.nodes) == (
+        "NodeNotReady",
+        "node node-2 is NotReady",
+        ("node-2",),
+    )
 
 
 @virtual
@@ -79,3 +85,32 @@ async def test_a_rollout_at_an_ordinary_pace_reads_no_node(scene):
     scene.kubelet.release(scene.namespace)
     await wait.ends("ready")
     assert not scene.server.seen(plural="nodes")
+
+
+@virtual
+async def test_dead_nodes_are_one_cause(scene):
+    agent = scene.apply(daemonset, image=MANUAL)
+    for node in ("node-1", "node-2"):
+        set_ready(scene, node, "False")
+    (cause,) = (await scene.outcome("timeout", agent, timeout=5)).blocking[0].causes
+    assert (cause.count, cause.message) == (2, "nodes node-1, node-2 are NotReady")
+
+
+@virtual
+async def test_a_refusal_of_nodes_is_not_retried(scene):
+    scene.server.denied = {"nodes"}
+    agent, _ = await one_node_dead(scene, "running")
+    await scene.outcome("timeout", agent, timeout=3000)
+    assert len(scene.server.seen(plural="nodes")) == 1
+
+
+@pytest.mark.parametrize(
+    ("message", "nodes", "line"),
+    [
+        ("no image", ("a", "b", "c", "d"), "- 1 pod: no image (web) on a, b, c, ..."),
+        ("nodes a, b are NotReady", ("a", "b"), "- 1 pod: nodes a, b are NotReady (web)"),
+    ],
+)
+def test_the_text_names_the_nodes_once(message, nodes, line):
+    (parts,) = cause_lines([Cause("Any", message, 1, ("web",), nodes=nodes)])
+    assert "".join(text for text, _ in parts) == line

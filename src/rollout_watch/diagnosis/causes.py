@@ -11,6 +11,7 @@ from rollout_watch.diagnosis.facts import ObjectEvent, Pod
 from rollout_watch.diagnosis.index import OwnerIndex
 from rollout_watch.diagnosis.logs import Logs
 from rollout_watch.rules import Symptom
+from rollout_watch.rules.symptoms import NODE_NOT_READY
 
 _EXAMPLES = 3
 _MOST_NODES = 10
@@ -96,7 +97,10 @@ class CauseBuilder:
         order = sorted(groups, key=lambda key: (key not in self._symptomatic, -len(groups[key]), key))
         causes = tuple(
             Cause(
-                *key,
+                key[0],
+                _naming_nodes(groups[key])
+                if key == (NODE_NOT_READY.reason, NODE_NOT_READY.message)
+                else key[1],
                 count=len(groups[key]) or 1,
                 examples=tuple(sorted(groups[key])[:_EXAMPLES]),
                 logs=logs.of(*self._symptomatic[key]) if logs and key in self._symptomatic else None,
@@ -107,3 +111,11 @@ class CauseBuilder:
         hint = None if causes else self.hint
         faults = tuple(self._oldest[active] for active in (True, False) if active in self._oldest)
         return Findings(causes, hint, faults, min(self._expires_in, logs.retry_in() if logs else math.inf))
+
+
+def _naming_nodes(nodes_by_pod: dict[str, str]) -> str:
+    nodes = sorted(set(nodes_by_pod.values()))
+    if len(nodes) == 1:
+        return f"node {nodes[0]} is NotReady"
+    more = f" and {len(nodes) - _EXAMPLES} more" if len(nodes) > _EXAMPLES else ""
+    return f"nodes {', '.join(nodes[:_EXAMPLES])}{more} are NotReady"

@@ -240,6 +240,7 @@ class Diagnoser:
 
 
 def _of_own_pod(findings: Findings) -> Findings:
-    causes = tuple(replace(cause, examples=()) for cause in findings.causes)
+    # As its rule gives them, so that the diagnosis sends no event unless it adds something.
+    causes = tuple(replace(cause, examples=(), nodes=()) for cause in findings.causes)
     faults = tuple(replace(fault, of_pods=False) for fault in findings.faults)
     return replace(findings, causes=causes, faults=faults, of_own_pod=True)

@@ -94,9 +94,10 @@ class PodCauses:
     def add_node(self, pod: Pod, *, marked: bool = False) -> None:
         """Nodes are many and large, so they are read only for a pod that nothing else explains."""
         builder = self._builder
-        if not pod.node or pod.ended is not None or any(symptom.fatal for symptom in pod.symptoms):
-            return
         marked = marked or NODE_NOT_READY in pod.symptoms
+        is_explained = not marked and any(symptom.fatal for symptom in pod.symptoms)
+        if not pod.node or pod.ended is not None or is_explained:
+            return
         since = (pod.deleted, 0.0) if pod.deleted is not None else (pod.unready_since, _NODE_PATIENCE)
         if not (marked or self._hurried) and builder.is_recent(*since):
             return

@@ -61,6 +61,7 @@ class OwnedWatch:
         self._idle_until = 0.0
         self._idle_timer = Timer(scheduler, self._close_if_idle)
         self._outage_timer: Timer | None = None
+        self._refusal_timer = Timer(scheduler, self._give_up)
 
     def open(self) -> None:
         topic, informers = self.topic, self._informers
@@ -108,6 +109,7 @@ class OwnedWatch:
     def close(self) -> None:
         self.closed = True
         self._idle_timer.discard()
+        self._refusal_timer.discard()
         self._end_outage()
         self.changed.notify(self)
         if self.held is not None:
@@ -118,6 +120,8 @@ class OwnedWatch:
             return
         states = {reflector.state for reflector in self.held[1].reflectors}
         self.is_forbidden = "forbidden" in states
+        if self.is_forbidden and not self.topic.loss:
+            self._refusal_timer.set(now())
         if "interrupted" not in states:
             self._end_outage()
         elif self._outage_timer is None and self.topic.loss:
@@ -131,6 +135,14 @@ class OwnedWatch:
         for user in told:
             user()
         self.changed.notify(self)
+
+    def _give_up(self) -> None:
+        """Nobody has to grant this topic, so a refusal is not retried, nor counted as a stale stream."""
+        if self.held is not None and self.is_forbidden:
+            held, self.held = self.held, None
+            self._informers.unsubscribe(*held)
+            for snapshot in held[0].cache.within(Scope(self.namespace)):
+                self.topic.listener(snapshot, True)
 
     def _end_outage(self) -> None:
         if self._outage_timer is not None:

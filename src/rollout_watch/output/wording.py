@@ -41,7 +41,7 @@ def cause_lines(causes: Sequence[Cause]) -> list[Line]:
         if cause.examples:
             others = ", ..." if cause.count > len(cause.examples) else ""
             line.append((f" ({', '.join(cause.examples)}{others})", Style.DIM))
-        if cause.nodes:
+        if cause.nodes and cause.nodes[0] not in cause.message.replace(",", " ").split():
             more = ", ..." if len(cause.nodes) > _MOST_NODES else ""
             line.append((f" on {', '.join(cause.nodes[:_MOST_NODES])}{more}", Style.DIM))
         lines.append(line)
