@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import structlog
 
 from tests.harness import ControlPlane, binaries
 from tests.harness.kubeconfig import is_ambient
@@ -56,3 +57,10 @@ def _no_ambient_cluster(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("XDG_CACHE_HOME", str(binaries.CACHE.parent))
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("KUBECONFIG", str(home / "no-kubeconfig"))
+
+
+@pytest.fixture(autouse=True)
+def _unconfigured_structlog():
+    """`capture_logs` leaves structlog configured, and the library would then log past `caplog`."""
+    yield
+    structlog.reset_defaults()
