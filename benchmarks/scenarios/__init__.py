@@ -9,6 +9,7 @@ SCENARIOS = {
     "one": real.one,
     "manifests": real.manifests,
     "idle": daemon.idle,
+    "server": daemon.server,
     "page": page.page,
     "crowd": real.crowd,
     "throughput": replayed.throughput,

@@ -1,11 +1,12 @@
 """What the daemon costs to keep running."""
 
+import statistics
 import time
 from contextlib import contextmanager
 
 from benchmarks import tools
 from benchmarks.replay_log import Script
-from benchmarks.report import Section, megabytes, seconds
+from benchmarks.report import COST_COLUMNS, Section, cost_cells, megabytes, seconds
 from benchmarks.scenarios.replayed import churn_cpu, until_watching
 from tests.daemon.support import Client
 from tests.harness.processes import Port
@@ -42,6 +43,31 @@ def idle(bench) -> Section:
     section.add(fleet.size, f"{share:.3f}%", megabytes(memory), verbs.count("watch"), others)
     section.at_most("Idle daemon: CPU, of one core", share, 0.5, "%")
     section.at_most("Idle daemon: requests other than watch renewals", others, 0, "")
+    return section
+
+
+def server(bench) -> Section:
+    """`wait --server` beside `kubectl wait`, for one ready object."""
+    section = Section(
+        "One ready object, through a daemon",
+        "From start to exit, over plain HTTP. The commands take turns. The daemon's own CPU and memory are "
+        "not counted, but its requests are.",
+        ("Command", *COST_COLUMNS),
+    )
+    fleet = bench.fleet(1)
+    target = f"deploy/{fleet.names[0]}"
+    with listening(bench, fleet) as url:
+        turns = [
+            (
+                bench.run(tools.wait(fleet, target, "--server", url), ready=1, repeats=False),
+                bench.run(tools.kubectl_wait(fleet, target), repeats=False),
+            )
+            for _ in range(bench.repeat * 3)
+        ]
+    for label, runs in zip(("`wait --server`", "`kubectl wait`"), zip(*turns, strict=True), strict=True):
+        section.add(label, *cost_cells(sorted(runs, key=lambda run: run.costs.wall)[len(runs) // 2]))
+    ratio = statistics.median(ours.costs.wall / kubectl.costs.wall for ours, kubectl in turns)
+    section.at_most("One object through a daemon: wall time against `kubectl wait`", ratio, 1.3, " times")
     return section
 
 

@@ -55,8 +55,14 @@ def main() -> None:
 @flags.options_of("wait")
 @flags.result_output()
 @flags.cluster
+@flags.server
 def wait(
-    targets: Sequence[str], files: Files, options: OptionParser, output: OutputFlags, cluster: ClusterFlags
+    targets: Sequence[str],
+    files: Files,
+    options: OptionParser,
+    output: OutputFlags,
+    cluster: ClusterFlags,
+    server: flags.ServerFlags | None,
 ) -> None:
     """Wait until all are ready, one fails, or time runs out.
 
@@ -72,7 +78,7 @@ def wait(
     """
     from rollout_watch.cli.waiting import run_wait
 
-    sys.exit(run_wait(targets, files, options, output, cluster))
+    sys.exit(run_wait(targets, files, options, output, cluster, server))
 
 
 @main.command(epilog=_EXIT_CODES)

@@ -4,16 +4,15 @@ import os
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import anyio
 
-from rollout_watch.base import log
 from rollout_watch.base.clock import Wakeup
 from rollout_watch.base.events import Event
 from rollout_watch.cli.ending import STDERR, STDOUT
+from rollout_watch.cli.logs import send_logs_to
 from rollout_watch.cli.writer import Writer
-from rollout_watch.output import LiveRenderer, Renderer, printable
+from rollout_watch.output import LiveRenderer, Renderer
 from rollout_watch.tracker import Mailbox
 
 _LOG_BACKLOG = 1000
@@ -26,8 +25,6 @@ _EVENTS_PER_WRITE = 2000
 class Console:
     def __init__(self, renderer: Renderer, *, json_logs: bool, quiet: bool) -> None:
         self._renderer = renderer
-        self._json_logs = json_logs
-        self._quiet = quiet
         # Log lines must go through a live view that shares their terminal.
         self._live = renderer if isinstance(renderer, LiveRenderer) and os.isatty(STDERR) else None
         self._lines: deque[str] = deque(maxlen=_LOG_BACKLOG)
@@ -36,7 +33,7 @@ class Console:
         self._stdout_turn = anyio.Lock(fast_acquire=True)
         self._finished = False
         self.failure: OSError | None = None
-        log.before_first_use.append(self._configure_logs)
+        send_logs_to(self._log, as_json=json_logs, quiet=quiet)
 
     async def run(
         self, mailbox: Mailbox, on_failure: Callable[[], None], on_event: Callable[[Event], None]
@@ -95,26 +92,6 @@ class Console:
                 except OSError as error:
                     fail(error)
 
-    def _configure_logs(self) -> None:
-        import structlog
-
-        processors: list[Any] = [_as_text]
-        if self._json_logs:
-            stamp = structlog.processors.TimeStamper("iso", key="time")
-            processors = [structlog.processors.add_log_level, stamp, structlog.processors.JSONRenderer()]
-        structlog.configure(processors=processors, logger_factory=lambda *_: self)
-
-    def warning(self, line: str) -> None:
-        """With `info`, this makes the console structlog's logger."""
+    def _log(self, line: str) -> None:
         self._lines.append(line)
         self._logged.set()
-
-    def info(self, line: str) -> None:
-        if not self._quiet:
-            self.warning(line)
-
-
-def _as_text(_logger: object, level: str, fields: dict[str, object]) -> str:
-    message = fields.pop("event")
-    details = "".join(f" {name}={value}" for name, value in fields.items() if value is not None)
-    return printable(f"{'note' if level == 'info' else level}: {message}{details}")

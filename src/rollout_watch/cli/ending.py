@@ -21,6 +21,8 @@ EXIT_CODES: dict[Outcome, int] = {"ready": 0, "failed": 1, "timeout": 3}
 BAD_INPUT = 2
 UNOBSERVED = 4
 CLOSED_STDOUT = 128 + 13
+# After a signal, a stalled stdout gets this long to take what is left.
+FLUSH_PATIENCE = 4.0
 _INTERNAL = "internal error, please report it: {!r}"
 
 

@@ -5,14 +5,16 @@ from functools import partial, wraps
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import click
+from click.core import ParameterSource
 
 from rollout_watch.waits.option import Option
 from rollout_watch.waits.options import OPTIONS, WaitOptions
 
 Decorator: TypeAlias = Callable[[Any], Any]
 Format: TypeAlias = Literal["text", "json"]
-# Parsing is put off, so that a bad value ends the command as any other error does.
-OptionParser: TypeAlias = Callable[..., WaitOptions]
+# Parsing is put off, so that a bad value ends the command as any other error does. Its keywords are
+# the options that the user gave.
+OptionParser: TypeAlias = partial[WaitOptions]
 
 
 class ClusterFlags(NamedTuple):
@@ -25,6 +27,11 @@ class ClusterFlags(NamedTuple):
         given = [("kubeconfig", self.kubeconfig), ("context", self.context), ("as", self.as_user)]
         given += [("as-group", group) for group in self.as_groups]
         return [f"--{name}={value}" for name, value in given if value]
+
+
+class ServerFlags(NamedTuple):
+    url: str
+    token_file: str | None
 
 
 class ListenFlags(NamedTuple):
@@ -111,9 +118,11 @@ def options_of(command: str) -> Decorator:
     }
 
     def parser(*values: Any) -> OptionParser:
+        source = click.get_current_context().get_parameter_source
         given: dict[str, Any] = {
             option.name: not value if option.default is True else value
-            for option, value in zip(taken.values(), values, strict=True)
+            for (name, option), value in zip(taken.items(), values, strict=True)
+            if source(name) is not ParameterSource.DEFAULT
         }
         return partial(WaitOptions, **given)
 
@@ -132,6 +141,13 @@ def _flag(name: str, option: Option[Any, Any]) -> Decorator:
     return (path_option if value.startswith("FILE") else click.option)(
         *flags, name, help=option.help, **settings
     )
+
+
+def _server(url: str | None, token_file: str | None) -> ServerFlags | None:
+    source = click.get_current_context().get_parameter_source("token_file")
+    if url is None and source is ParameterSource.COMMANDLINE:
+        raise click.UsageError("--token-file needs --server")
+    return None if url is None else ServerFlags(url, token_file)
 
 
 def _gathered(parameter: str, build: Callable[..., object], flags: dict[str, Decorator]) -> Decorator:
@@ -176,6 +192,22 @@ cluster = _gathered(
         "as": click.option("--as", metavar="USER", help="Impersonate this user."),
         "as_group": click.option(
             "--as-group", multiple=True, metavar="GROUP", help="Impersonate this group; repeatable."
+        ),
+    },
+)
+server = _gathered(
+    "server",
+    _server,
+    {
+        "server": click.option(
+            "--server",
+            metavar="URL",
+            envvar="ROLLOUT_WATCH_SERVER",
+            show_envvar=True,
+            help="Wait through this rollout-watch daemon, with no kubeconfig.",
+        ),
+        "token_file": path_option(
+            "--token-file", envvar="ROLLOUT_WATCH_TOKEN_FILE", show_envvar=True, help="That daemon's token."
         ),
     },
 )

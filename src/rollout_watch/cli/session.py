@@ -11,14 +11,11 @@ import anyio
 from rollout_watch.base.clock import now
 from rollout_watch.base.events import Event
 from rollout_watch.cli.console import Console
-from rollout_watch.cli.ending import Ending, Interrupted, raise_on_signals, unwritable
+from rollout_watch.cli.ending import FLUSH_PATIENCE, Ending, Interrupted, raise_on_signals, unwritable
 from rollout_watch.cli.flags import ClusterFlags, OutputFlags
 from rollout_watch.cli.pacing import PacedSelector
 from rollout_watch.output import Renderer
 from rollout_watch.tracker import ServiceTracker
-
-# After a signal, a stalled stdout gets this long to take what is left.
-_FLUSH_PATIENCE = 4.0
 
 Job: TypeAlias = Callable[[ServiceTracker], Awaitable[int]]
 
@@ -52,7 +49,7 @@ async def _session(
     def on_signal(number: int) -> None:
         received.append(number)
         work.cancel()
-        flush.deadline = min(flush.deadline, now() + _FLUSH_PATIENCE)
+        flush.deadline = min(flush.deadline, now() + FLUSH_PATIENCE)
 
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -69,7 +66,7 @@ async def _session(
             except Exception as error:
                 result = error
                 if ending.renderer is None:  # No summary is owed, so a stalled reader is not waited for.
-                    flush.deadline = min(flush.deadline, now() + _FLUSH_PATIENCE)
+                    flush.deadline = min(flush.deadline, now() + FLUSH_PATIENCE)
             mailbox.close()
     raise_on_signals()
     if flush.cancelled_caught or console.failure is not None:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.cli.ending import EXIT_CODES, Ending
-from rollout_watch.cli.flags import ClusterFlags, Files, OptionParser, OutputFlags
+from rollout_watch.cli.flags import ClusterFlags, Files, OptionParser, OutputFlags, ServerFlags
+from rollout_watch.cli.remote.request import refuse_local_flags, request_body
 from rollout_watch.cli.serving import selections
 from rollout_watch.output import TextOptions
 from rollout_watch.targets import Target, parse_arguments, read_targets
@@ -21,6 +22,7 @@ def run_wait(
     parse: OptionParser,
     output: OutputFlags,
     cluster: ClusterFlags,
+    server: ServerFlags | None = None,
     *,
     default_types: bool = False,
 ) -> int:
@@ -28,9 +30,8 @@ def run_wait(
     ending = Ending(output)
 
     def run() -> int:
-        from rollout_watch.cli.session import run_session
-        from rollout_watch.tracker import ServiceTracker
-
+        if server is not None:
+            refuse_local_flags(parse.keywords, cluster)
         options = parse()
         targets = _targets(words, files, options, default_types)
         text = TextOptions(
@@ -45,6 +46,14 @@ def run_wait(
         renderer = ending.begin("look" if options.timeout == 0 else "wait", text, targets)
         # The cache holds no cycles, and a wait makes few others, so frequent collections would be in vain.
         gc.set_threshold(50_000, 20, 20)
+        if server is not None:
+            from rollout_watch.cli.remote.session import run_remote
+
+            body = request_body(words, targets, parse.keywords)
+            return run_remote(server, body, options, output, renderer, ending)
+
+        from rollout_watch.cli.session import run_session
+        from rollout_watch.tracker import ServiceTracker
 
         async def wait(tracker: ServiceTracker) -> int:
             waiting = tracker.new_wait(targets, options)

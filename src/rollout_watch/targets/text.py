@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from pathlib import Path
 
 from rollout_watch.base.errors import InputError
 
@@ -24,3 +25,14 @@ def no_break_lines(text: str) -> set[int]:
     """The lines, from 1, with a no-break space before or after a key, as text pasted from a page has."""
     lines = io.StringIO(text) if "\xa0" in text else ()
     return {number for number, line in enumerate(lines, 1) if _BESIDE_A_KEY.match(line)}
+
+
+def read_token(path: str) -> bytes:
+    """The file of --token-file, for the daemon and for its clients."""
+    try:
+        words = decode(Path(path).read_bytes(), path).split()
+    except OSError as error:
+        raise InputError(f"--token-file {path}: {error.strerror}") from None
+    if len(words) != 1:
+        raise InputError(f"--token-file {path}: it must hold one token, with no spaces")
+    return words[0].encode()

@@ -34,6 +34,10 @@ class Option(Generic[_Given, _Parsed]):
     shown: str | None = None
     words: str = ""
 
+    @property
+    def flag(self) -> str:
+        return next(word for word in self.usage.split() if word.startswith("--"))
+
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.kube.addresses import is_loopback
-from rollout_watch.targets.text import decode
+from rollout_watch.targets.text import read_token
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^:\[\]]*))(?::(?P<port>[0-9]{1,5}))?")
 
@@ -38,14 +38,10 @@ class TokenFile:
     def _reload(self) -> None:
         try:
             stamp = _stamp(self._path)
-            if stamp == self._stamp:
-                return
-            words = decode(self._path.read_bytes(), str(self._path)).split()
         except OSError as error:
             raise InputError(f"--token-file {self._path}: {error.strerror}") from None
-        if len(words) != 1:
-            raise InputError(f"--token-file {self._path}: it must hold one token, with no spaces")
-        self._stamp, self._token = stamp, words[0].encode()
+        if stamp != self._stamp:
+            self._stamp, self._token = stamp, read_token(str(self._path))
 
 
 class _Certificate:

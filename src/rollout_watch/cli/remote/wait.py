@@ -1,0 +1,93 @@
+"""A wait that a daemon runs. If the daemon is lost, it is asked again with the time that is left."""
+
+import math
+import time
+from collections.abc import Iterator
+
+import msgspec
+
+from rollout_watch.base import log
+from rollout_watch.base.errors import ClusterUnreachable, InputError
+from rollout_watch.base.events import Event
+from rollout_watch.base.model import Json, Outcome, Report
+from rollout_watch.cli.remote.client import DaemonClient, DaemonLost
+from rollout_watch.cli.remote.request import in_flags
+from rollout_watch.cli.remote.splicer import Splicer
+from rollout_watch.waits.options import WaitOptions
+from rollout_watch.waits.report import make_report
+
+_FIRST_PAUSE = 0.1
+_LONGEST_PAUSE = 1.0
+# One look has no timeout to spend, and tries for this long.
+_LOOK_PATIENCE = 10.0
+
+
+class RemoteWait:
+    """`read` blocks, and so runs on a thread. All else belongs to the thread that renders."""
+
+    def __init__(self, client: DaemonClient, body: Json, options: WaitOptions) -> None:
+        self._client, self._body, self._options = client, body, options
+        self._started_at = time.monotonic()
+        self._splicer = Splicer(options, self._started_at)
+        self._notes: dict[str, None] = {}
+        self._is_lost = False
+        # Set when the wait has ended.
+        self.report: Report | None = None
+        self.refusal: InputError | None = None
+
+    def read(self) -> Iterator[list[Json] | DaemonLost]:
+        """Until the summary, or an error that ends the wait."""
+        timeout, body, pause = self._options.timeout, self._body, _FIRST_PAUSE
+        deadline = self._started_at + (math.inf if timeout is None else timeout or _LOOK_PATIENCE)
+        while True:
+            try:
+                for lines in self._client.wait(body):
+                    pause = _FIRST_PAUSE
+                    has_ended = bool(lines) and lines[-1].get("type") == "summary"
+                    if has_ended and lines[-1].get("outcome") == "interrupted":
+                        raise DaemonLost("it is stopping")
+                    yield lines
+                    if has_ended:
+                        return
+            except DaemonLost as lost:
+                yield lost
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise ClusterUnreachable(self._describe(lost)) from None
+            time.sleep(min(pause, left))
+            pause = min(pause * 2, _LONGEST_PAUSE)
+            body = self._body | {"elapsed": time.monotonic() - self._started_at}
+
+    def take(self, news: list[Json] | DaemonLost) -> list[Event]:
+        """The events to show for one item from `read`."""
+        was_lost, self._is_lost = self._is_lost, isinstance(news, DaemonLost)
+        if isinstance(news, DaemonLost):
+            if not was_lost:
+                log.warning("cannot reach the daemon; trying again", server=self._client.url, error=str(news))
+            return [] if was_lost else self._splicer.interrupt(self._describe(news))
+        events: list[Event] = []
+        for line in news:
+            if line.get("type") == "note":
+                self._note(line["message"], line["fields"])
+            elif line.get("type") == "summary":
+                self._finish(line)
+            else:
+                events += self._splicer.add(line)
+        return events
+
+    def give_up(self, outcome: Outcome, detail: str = "") -> Report:
+        """The report of a wait that ends without the daemon's summary."""
+        elapsed, goal = time.monotonic() - self._started_at, self._options.goal
+        return make_report(outcome, self._splicer.results(), elapsed=elapsed, goal=goal, detail=detail)
+
+    def _note(self, message: str, fields: Json) -> None:
+        if message not in self._notes:
+            self._notes[message] = None
+            log.info(message, **fields)
+
+    def _finish(self, summary: Json) -> None:
+        self.report = msgspec.convert(summary | {"wait": 1}, Report)
+        if summary["refused"]:
+            self.refusal = InputError(in_flags(self.report.message))
+
+    def _describe(self, lost: DaemonLost) -> str:
+        return f"cannot reach the daemon at {self._client.url}: {lost}"
