@@ -7,7 +7,6 @@ import { clock, day, duration, shortImage, whereabouts } from "./format.js";
 import { badge, timeOf } from "./parts.js";
 
 const PAGE = 50;
-const HOUR = 3_600_000;
 
 export class Timeline {
   #list = new KeyedList(find("#rollouts ol"));
@@ -60,7 +59,7 @@ const scopeOf = ({ namespace, kind, name, phase, hours }) => String(queryOf({ na
 
 async function read(pages) {
   const { namespace, kind, name, phase, hours } = filters;
-  const since = hours > 0 && new Date(Math.max(0, Date.now() - hours * HOUR)).toISOString();
+  const since = hours && `${hours}h`;
   const items = [];
   let next, behind;
   do {

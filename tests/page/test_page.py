@@ -1,0 +1,291 @@
+"""The page in a real Chromium, on a real daemon and cluster."""
+
+import json
+import re
+import signal
+import warnings
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.daemon.support import Client, create_ready, set_image
+from tests.harness import browser as browsers
+from tests.harness import command, objects
+from tests.harness.processes import Port
+
+expect.set_options(timeout=30_000)
+
+MARKUP = '<img src=x onerror="document.title=1"><b>bold</b> &amp;'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if browsers.executable() is None:
+        warnings.warn(browsers.MISSING, stacklevel=1)
+        pytest.skip(browsers.MISSING)
+    with browsers.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens pages. None may throw, break its security policy, or ask another host for anything."""
+    faults = []
+    with ExitStack() as stack:
+
+        def visit(port, query="", *, clock=False, **options):
+            origin = f"http://127.0.0.1:{port}/"
+            page = stack.enter_context(browser.new_context(**{**browsers.DESKTOP, **options})).new_page()
+            page.on("pageerror", faults.append)
+            page.on(
+                "console", lambda line: "Content Security Policy" in line.text and faults.append(line.text)
+            )
+            page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
+            if clock:
+                page.clock.install()
+            page.goto(origin + query)
+            return page
+
+        yield visit
+    assert faults == []
+
+
+@contextmanager
+def serving(kubeconfig, port, *args, ready=True):
+    with command.start(
+        "daemon", *args, f"--listen=127.0.0.1:{port}", "--grace=0.2s", kubeconfig=kubeconfig
+    ) as process:
+        Client(port).until_answers("/readyz" if ready else "/healthz")
+        yield process
+
+
+@pytest.fixture
+def port():
+    with Port() as port:
+        yield port
+
+
+@pytest.fixture(scope="module")
+def places(cluster):
+    """`shop` has a ready `api` and a failed `web`; `scratch` is for tests to change."""
+    shop, scratch = cluster.create_namespace("shop"), cluster.create_namespace("scratch")
+    cluster.api.install_crd("page.example.com", "Panel")
+    return shop, scratch
+
+
+@pytest.fixture(scope="module")
+def site(cluster, places):
+    shop, scratch = places
+    with (
+        Port() as port,
+        serving(cluster.kubeconfig, port, "deploy", "cm", "panels", "-n", shop, "-n", scratch),
+    ):
+        create_ready(cluster.api, objects.deployment("api", shop))
+        web = create_ready(cluster.api, objects.deployment("web", shop, 2))
+        assert Client(port).wait("deploy/web", namespace=shop)["outcome"] == "ready"
+        cluster.api.patch(web, {"metadata": {"annotations": {"kubernetes.io/change-cause": MARKUP}}})
+        set_image(cluster.api, web, "registry.example.com/app:v2-missing")
+        assert Client(port).wait("deploy/web", namespace=shop)["outcome"] == "failed"
+        yield port
+
+
+@pytest.fixture
+def shop(places):
+    return f"?namespace={places[0]}&kind=Deployment"
+
+
+def names(page):
+    return page.locator(".workload .who a")
+
+
+def row(page, name):
+    return page.locator(".workload", has=page.get_by_role("link", name=name, exact=True))
+
+
+def test_trouble_comes_first_with_its_progress_images_and_causes(visit, site, shop):
+    page = visit(site, shop)
+    expect(names(page)).to_have_text(["web", "api"])
+    expect(row(page, "web").locator(".badge")).to_have_text("Failed")
+    expect(row(page, "web").locator(".count")).to_have_text(["2/2 available", "1/2 updated"])
+    expect(row(page, "web").locator(".images")).to_have_text("app:v2-missing")
+    expect(row(page, "web").locator(".causes")).to_contain_text(
+        "cannot pull registry.example.com/app:v2-missing"
+    )
+    expect(page.locator("#connection")).to_have_text("Live")
+    expect(page).to_have_title("1 failed · rollout-watch")
+
+
+def test_rows_and_the_timeline_follow_the_cluster_and_the_focus_stays(visit, site, cluster, places):
+    scratch = places[1]
+    page = visit(site, f"?namespace={scratch}&kind=Deployment")
+    first, last = (create_ready(cluster.api, objects.deployment(name, scratch)) for name in ("first", "last"))
+    expect(page.locator(".workload .badge")).to_have_text(["Current", "Current"])
+    names(page).last.focus()
+    set_image(cluster.api, last, "registry.example.com/app:v2-crash")
+    expect(names(page)).to_have_text(["last", "first"])
+    expect(page.locator(".rollout").first).to_contain_text(
+        re.compile("last.*Failed.*app:v1 → v2-crash.*CrashLoop")
+    )
+    expect(names(page).first).to_be_focused()
+    cluster.kubectl("rollout", "undo", "deploy/last", "-n", scratch)
+    expect(page.locator(".rollout").first).to_contain_text(re.compile("last.*Completed.*v2-crash → v1"))
+    cluster.api.delete(first)
+    expect(names(page)).to_have_text(["last"])
+
+
+def test_filters_are_kept_in_the_url(visit, site, places, shop):
+    page = visit(site)
+    page.get_by_label("Namespace").select_option(places[0])
+    page.get_by_label("Kind").select_option("Deployment")
+    page.get_by_role("button", name="1 current").click()
+    page.get_by_label("Phase").select_option("failed")
+    page.get_by_label("Period").select_option("1")
+    assert page.url.endswith(f"/{shop}&status=Current&phase=failed&hours=1")
+    page.reload()
+    expect(names(page)).to_have_text(["api"])
+    expect(page.locator(".rollout .badge")).to_have_text(["Failed"])
+    for _ in range(3):
+        page.go_back()
+    expect(names(page)).to_have_text(["web", "api"])
+    page.get_by_label("Search workloads").fill("imagepull WEB")
+    page.reload()
+    expect(names(page)).to_have_text(["web"])
+    page.get_by_label("Search workloads").fill("nothing")
+    expect(page.locator("#workloads .empty")).to_have_text("No workload matches the filters.")
+
+
+def test_each_rollout_has_a_link(visit, site, shop):
+    link = visit(site, shop).locator(".rollout", has_text="Failed").get_attribute("href")
+    page = visit(site, link.rpartition("/")[2])
+    for fact in ("registry.example.com/app:v1", "registry.example.com/app:v2-missing", "cannot pull", MARKUP):
+        expect(page.get_by_role("dialog")).to_contain_text(fact)
+    page.get_by_role("link", name="its other rollouts").click()
+    expect(names(page)).to_have_text(["web"])
+    expect(page.locator(".rollout .badge")).to_have_text(["Failed", "Completed"])
+    expect(visit(site, "?rollout=gone").get_by_role("dialog")).to_contain_text("This rollout cannot be shown")
+
+
+def test_it_works_by_keyboard(visit, site, shop):
+    page = visit(site, shop)
+    expect(page.locator(".rollout")).to_have_count(3)
+    for key in ("/", *"api"):
+        page.keyboard.press(key)
+    expect(names(page)).to_have_text(["api"])
+    for key in ("Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".rollout strong")).to_have_text(["api"])
+    page.go_back()
+    expect(page.locator(".rollout")).to_have_count(3)
+    for key in ("r", "j", "j", "k", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile("web.*Completed"))
+    page.keyboard.press("Escape")
+    expect(page.locator(".rollout").nth(1)).to_be_focused()
+    assert "rollout=" not in page.url
+
+
+def test_cluster_text_stays_text_and_fits_a_phone(visit, site, cluster, places):
+    template = {"spec": {"containers": [{"name": "app", "image": "<i>" + "x" * 200}]}}
+    panel = objects.custom("page.example.com/v1", "Panel", "p" * 200, places[1], spec={"template": template})
+    stalled = {"type": "Stalled", "status": "True", "reason": "Broken", "message": MARKUP}
+    cluster.api.patch_status(cluster.api.create(panel), {"conditions": [stalled]})
+    page = visit(site, "?kind=Panel", **browsers.PHONE)
+    overflows = "document.documentElement.scrollWidth > 375"
+    expect(page.locator(".explanation")).to_contain_text(MARKUP)
+    expect(page.locator(".images")).to_contain_text("<i>xxx")
+    assert not page.evaluate(overflows)
+    page.get_by_role("button", name="Rollouts").tap()
+    expect(page.locator(".rollout")).to_be_visible()
+    expect(page.locator(".workload")).to_be_hidden()
+    assert not page.evaluate(overflows)
+    assert page.locator("main :is(img, b, i)").count() == 0
+    assert "TrustedHTML" in page.evaluate("try { document.body.innerHTML = '<b>' } catch (e) { e.message }")
+
+
+def test_it_is_light_or_dark_as_the_system_is(visit, site):
+    page = visit(site, color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 22)")
+    page.emulate_media(color_scheme="light")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(244, 245, 247)")
+
+
+def test_long_lists_are_drawn_a_part_at_a_time(visit, site, cluster, places):
+    for index in range(105):
+        cluster.api.create(
+            objects.custom("page.example.com/v1", "Panel", f"many-{index:03}", places[0], spec={})
+        )
+    page = visit(site, f"?namespace={places[0]}&kind=Panel")
+    expect(page.locator(".rollout")).to_have_count(50)
+    page.get_by_role("button", name="Show older").click()
+    expect(page.locator(".rollout")).to_have_count(100)
+    expect(names(page)).to_have_count(100)
+    page.get_by_role("button", name="Show more (5 not shown)").click()
+    expect(names(page)).to_have_count(105)
+
+
+def test_it_says_that_it_is_stale_and_recovers_when_the_daemon_is_back(visit, cluster, namespace, port):
+    old = create_ready(cluster.api, objects.deployment("old", namespace))
+    with serving(cluster.kubeconfig, port, "deploy", "-n", namespace) as process:
+        page = visit(port)
+        expect(names(page)).to_have_text(["old"])
+        process.signal(signal.SIGKILL)
+    expect(page.locator("#warning")).to_contain_text(re.compile(r"This view is stale: it is from \d\d:\d\d"))
+    expect(page).to_have_title("Stale · rollout-watch")
+    expect(names(page)).to_have_text(["old"])
+    cluster.api.delete(old)
+    cluster.api.create(objects.deployment("new", namespace))
+    with serving(cluster.kubeconfig, port, "deploy", "-n", namespace):
+        expect(names(page)).to_have_text(["new"])
+        expect(page.locator("#warning")).to_be_hidden()
+
+
+def test_it_is_stale_while_the_daemon_cannot_see_the_cluster_or_is_silent(visit, proxy, namespace, port):
+    held = proxy.delay("deployments", times=None)
+    with serving(proxy.kubeconfig, port, "deploy", "-n", namespace, ready=False) as process:
+        page = visit(port, clock=True)
+        state, warning = page.locator("#connection"), page.locator("#warning")
+        expect(warning).to_contain_text("the daemon is still reading the cluster")
+        held.release()
+        expect(state).to_have_text("Live")
+
+        proxy.refuse()
+        expect(warning).to_contain_text(f"deployments.apps in {namespace}: interrupted")
+        proxy.accept()
+        expect(state).to_have_text("Live")
+
+        process.signal(signal.SIGSTOP)
+        page.clock.fast_forward(21_000)
+        expect(warning).to_contain_text("the daemon does not answer")
+        process.signal(signal.SIGCONT)
+        expect(state).to_have_text("Live")
+
+
+def test_it_asks_for_the_token_which_never_goes_in_a_url(visit, cluster, site, places, port, tmp_path):
+    token_file = tmp_path / "token"
+    token_file.write_text("sésame\n", encoding="utf-8")
+    with serving(cluster.kubeconfig, port, "deploy", "-n", places[0], "--token-file", token_file):
+        page, urls = visit(port), []
+        page.on("request", lambda request: urls.append(request.url))
+
+        def offer(token):
+            page.get_by_label("Token").fill(token)
+            page.keyboard.press("Enter")
+
+        expect(page.get_by_label("Token")).to_be_focused()
+        offer("wrong")
+        expect(page.get_by_text("The daemon refused that token.")).to_be_visible()
+        offer("sésame")
+        expect(names(page)).to_have_count(2)
+        page.reload()
+        expect(names(page)).to_have_count(2)
+
+        token_file.write_text("barley")
+        page.get_by_label("Phase").select_option("failed")
+        expect(names(page)).to_have_count(0)
+        offer("barley")
+        page.get_by_role("button", name="Forget token").click()
+        expect(names(page)).to_have_count(0)
+        assert not re.search(
+            "wrong|same|barley", json.dumps([page.url, urls, page.evaluate("({...sessionStorage})")])
+        )
