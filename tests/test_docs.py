@@ -68,7 +68,8 @@ def test_the_python_examples(shop):
         for block in blocks("python", "README.md", "docs/library.md")
     ]
     assert re.fullmatch(r"2 of 2 ready after \S+\n", printed[1])
-    assert re.search(r"^web Current (\d+) of \1 pods available$", printed[2], re.M)
+    assert printed[2] == "{'Current': 2}\n"
+    assert re.search(r"^web Current (\d+) of \1 pods available$", printed[3], re.M)
 
 
 def test_the_minimal_role_is_enough_to_wait_and_to_explain(cluster, namespace):
