@@ -14,6 +14,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest -n 4 --dist loadfile
 
 test-node: $(INSTALLED)
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m tests.node $(BIN)/pytest -n 6 --dist worksteal $(or $(ARGS),tests/node)
 
 traces: $(INSTALLED)

@@ -1,12 +1,10 @@
 """Measure rollout-watch beside its peers, and print the results as Markdown."""
 
 import argparse
-import compileall
 import sys
 import time
 from pathlib import Path
 
-import rollout_watch
 from benchmarks import chart, tools
 from benchmarks.bench import Bench
 from benchmarks.report import machine, targets_markdown
@@ -19,8 +17,7 @@ _PEERS = [tool.key for tool in tools.PEERS]
 
 def main() -> None:
     options = _options()
-    # An installed package has its bytecode; a checkout under PYTHONDONTWRITEBYTECODE would not.
-    compileall.compile_dir(Path(rollout_watch.__file__).parent, quiet=1)
+    tools.compile_product()
     sections = []
     with ControlPlane(controllers=False) as cluster:
         bench = Bench(

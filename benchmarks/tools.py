@@ -1,10 +1,12 @@
 """The ways to wait for every Deployment in a namespace."""
 
+import compileall
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import rollout_watch
 from benchmarks.fleet import RELEASE
 from tests.harness.binaries import binary
 from tests.harness.command import SCRIPT
@@ -21,6 +23,11 @@ class Tool:
     # A slow tool gets this many times fewer objects.
     handicap: int = 1
     repeats: bool = False
+
+
+def compile_product() -> None:
+    # An installed package has its bytecode; a checkout under PYTHONDONTWRITEBYTECODE would not.
+    compileall.compile_dir(Path(rollout_watch.__file__).parent, quiet=1)
 
 
 def program(name, *args) -> list:

@@ -9,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks.gauntlet import tables
 from benchmarks.gauntlet.trial import TIMEOUT, Trial
 from benchmarks.report import machine
+from benchmarks.tools import compile_product
 from tests.node.cluster import VARIABLE, NodeCluster
 from tests.node.releases import RELEASES
 
 # Between releases, so that one's start does not slow the next.
-_PAUSE = 3
+_PAUSE = 4
 # The previous versions are no longer new when they are replaced.
 _PREVIOUS_AGE = 15
 
@@ -27,6 +28,7 @@ def main() -> None:
         parser.error(f"no such release: {', '.join(sorted(unknown))}")
     if VARIABLE not in os.environ:
         parser.error("this needs the real node, which `make gauntlet` starts")
+    compile_product()
     cluster = NodeCluster.attach()
     trials = [Trial(cluster, RELEASES[name]) for name in options.releases or RELEASES]
     with ThreadPoolExecutor(3) as pool:
