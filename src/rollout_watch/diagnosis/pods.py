@@ -136,7 +136,13 @@ class PodCauses:
         if not self._needs.has(self._index.kill_topic, self._namespace):
             return None
         kills = _of_container(self._index.kills.of(pod.uid), symptom)
-        return kubelet.as_probe_kill(symptom, container, failures, kills, name) or (symptom, None)
+        symptom, event = kubelet.as_probe_kill(symptom, container, failures, kills, name) or (symptom, None)
+        if event is not None and container.running and not symptom.active:
+            # It may never be seen down: until the back-off is long, one report has the kill and the restart.
+            life = container.liveness_period + _PROBE_LATENCY
+            again = kubelet.liveness_failures(events, container)
+            symptom = replace(symptom, active=any(self._builder.is_recent(e.time, life) for e in again))
+        return symptom, event
 
 
 def _of_container(events: Collection[ObjectEvent], symptom: Symptom) -> list[ObjectEvent]:
