@@ -23,7 +23,7 @@ def page(bench) -> Section:
             "Objects",
             "All shown after",
             "Changes a second",
-            "Main thread busy",
+            "Main thread CPU",
             "Key p50",
             "Key p95",
             "JS heap",
@@ -49,7 +49,7 @@ def page(bench) -> Section:
         all_current.wait_for()
         shown_after = time.monotonic() - started
 
-        busy, started, keys = metric("TaskDuration"), time.monotonic(), []
+        busy, started, keys = metric("ThreadTime"), time.monotonic(), []
         changes = pool.submit(_change, fleet)
         tab.keyboard.press("/")
         while not changes.done():
@@ -59,7 +59,7 @@ def page(bench) -> Section:
                 tab.evaluate(_LAST_FRAME)
                 keys.append(time.monotonic() - pressed)
                 tab.wait_for_timeout(200)
-        share = (metric("TaskDuration") - busy) / (time.monotonic() - started)
+        share = (metric("ThreadTime") - busy) / (time.monotonic() - started)
         all_current.wait_for()
         p50, p95 = (statistics.quantiles(keys, n=20, method="inclusive")[index] for index in (9, 18))
         cells = (f"{share:.0%}", seconds(p50), seconds(p95), megabytes(metric("JSHeapUsedSize")))

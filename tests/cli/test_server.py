@@ -122,14 +122,23 @@ def test_what_the_daemon_cannot_honour_is_refused_by_name(url):
         (["deploy/web", "-n", "default"], 2, "does not watch deployments.apps in namespace default"),
         (["deploy/web", "--server=http://me:sesame@127.0.0.1:1"], 2, "--server takes a daemon's URL"),
         (["deploy/web", "--server="], 2, "--server takes a daemon's URL"),
-        (["deploy/web", "--server={url}/elsewhere"], 4, "answered HTTP 404"),
+        (["deploy/web", "--server=http://{address}/elsewhere"], 4, "answered HTTP 404"),
+        (["deploy/web", "--server=https://{address}"], 4, "does not speak TLS"),
     ],
 )
 def test_other_refusals_say_why(url, args, code, reason):
-    result = remote(url, "-ojson", *(arg.replace("{url}", url) for arg in args))
+    result = remote(url, "-ojson", *(arg.replace("{address}", url.removeprefix("http://")) for arg in args))
     assert (result.code, result.summary["outcome"]) == (code, "error")
     assert reason in result.stderr
     assert "sesame" not in result.stdout + result.stderr
+
+
+def test_a_daemon_that_reads_no_pods_says_so_and_refuses_to_settle(cluster, shop):
+    with Daemon(cluster.kubeconfig, shop, diagnose=False) as daemon:
+        url = f"http://127.0.0.1:{daemon.port}"
+        usual, settling = remote(url, "deploy/web"), remote(url, "deploy/web", "--settle=5s")
+    assert (usual.code, "note: this daemon runs with --no-diagnose" in usual.stderr) == (0, True)
+    assert (settling.code, "--settle needs pods" in settling.stderr) == (2, True)
 
 
 def test_tls_and_the_token(cluster, shop, tmp_path):
@@ -156,7 +165,7 @@ def test_it_outlives_the_daemon_and_tells_only_what_changed_meanwhile(cluster, n
     slow, doomed = (
         cluster.api.create(objects.deployment(n, namespace, image="app:hold")) for n in ("slow", "doomed")
     )
-    with Port() as port, start_remote(port, "deploy", "--all") as wait:
+    with Port() as port, start_remote(port, "deploy", "--all", "--settle=0") as wait:
         for stop in (signal.SIGTERM, signal.SIGKILL):
             with daemon() as process:
                 wait.until(type="stream", state="synced")

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from tests.daemon.support import Client, create_ready, set_image
 from tests.harness import browser as browsers
-from tests.harness import command, objects
+from tests.harness import command, objects, until
 from tests.harness.processes import Port
 
 expect.set_options(timeout=30_000)
@@ -156,14 +156,15 @@ def test_filters_are_kept_in_the_url(visit, site, places, shop):
 
 
 def test_each_rollout_has_a_link(visit, site, shop):
-    link = visit(site, shop).locator(".rollout", has_text="Failed").get_attribute("href")
-    page = visit(site, link.rpartition("/")[2])
+    page = visit(site, shop)
+    page.goto(page.locator(".rollout", has_text="Failed").get_attribute("href"))
     for fact in ("registry.example.com/app:v1", "registry.example.com/app:v2-missing", "cannot pull", MARKUP):
         expect(page.get_by_role("dialog")).to_contain_text(fact)
     page.get_by_role("link", name="its other rollouts").click()
     expect(names(page)).to_have_text(["web"])
     expect(page.locator(".rollout .badge")).to_have_text(["Failed", "Completed"])
-    expect(visit(site, "?rollout=gone").get_by_role("dialog")).to_contain_text("This rollout cannot be shown")
+    page.goto(f"http://127.0.0.1:{site}/?rollout=gone")
+    expect(page.get_by_role("dialog")).to_contain_text("This rollout cannot be shown")
 
 
 def test_it_works_by_keyboard(visit, site, shop):
@@ -201,6 +202,57 @@ def test_cluster_text_stays_text_and_fits_a_phone(visit, site, cluster, places):
     assert not page.evaluate(overflows)
     assert page.locator("main :is(img, b, i)").count() == 0
     assert "TrustedHTML" in page.evaluate("try { document.body.innerHTML = '<b>' } catch (e) { e.message }")
+
+
+def test_the_tree_under_an_operators_resource(visit, site):
+    def node(kind, name, *children):
+        ref = {"apiVersion": "example.com/v1", "kind": kind, "namespace": "db", "name": name}
+        return {
+            "object": ref,
+            "status": "InProgress",
+            "reason": "Waiting",
+            "message": "unready",
+            "children": children,
+        }
+
+    workers = node("Deployment", "workers")
+    cause = {
+        "reason": "OOMKilled",
+        "message": "exit 137",
+        "count": 1,
+        "examples": ["w-1"],
+        "object": workers["object"],
+    }
+    tree = node("Cluster", "main", node("Group", "default", workers), node("Deployment", "scheduler"))
+    event = {**tree, "type": "status", "progress": {}, "causes": [cause], "time": "2026-03-02T02:10:00Z"}
+    page = visit(site)
+    page.route(
+        "**/v1/events",
+        lambda route: route.fulfill(
+            body=f"data: {json.dumps(event)}\n\n", headers={"Rollout-Watch-Snapshot": "1"}
+        ),
+    )
+    page.reload()
+    expect(page.locator(".tree strong")).to_have_text(["default", "workers", "scheduler"])
+    expect(page.locator(".tree .tree")).to_contain_text("Deployment workers")
+    expect(page.locator(".causes")).to_contain_text("Deployment workers: w-1")
+
+
+def test_a_hidden_tab_gives_its_connection_up(visit, site):
+    def hide(hidden):
+        page.evaluate(
+            "value => { Object.defineProperty(document, 'hidden', {value, configurable: true});"
+            "document.dispatchEvent(new Event('visibilitychange')) }",
+            hidden,
+        )
+
+    page = visit(site)
+    expect(page.locator("#connection")).to_have_text("Live")
+    hide(True)
+    until(lambda: Client(site).metric("readers") == 0)
+    hide(False)
+    until(lambda: Client(site).metric("readers") == 1)
+    expect(page.locator("#connection")).to_have_text("Live")
 
 
 def test_it_is_light_or_dark_as_the_system_is(visit, site):
@@ -256,7 +308,7 @@ def test_it_is_stale_while_the_daemon_cannot_see_the_cluster_or_is_silent(visit,
 
         process.signal(signal.SIGSTOP)
         page.clock.fast_forward(21_000)
-        expect(warning).to_contain_text("the daemon does not answer")
+        expect(warning).to_contain_text("The daemon does not answer")
         process.signal(signal.SIGCONT)
         expect(state).to_have_text("Live")
 

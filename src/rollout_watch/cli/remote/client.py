@@ -67,6 +67,8 @@ class DaemonClient:
         except TimeoutError:
             raise DaemonLost(f"no answer for {_LONGEST_SILENCE:g}s") from None
         except OSError as error:
+            if isinstance(error, ssl.SSLError) and error.reason == "WRONG_VERSION_NUMBER":
+                raise ClusterUnreachable(f"{self.url} does not speak TLS") from None
             raise DaemonLost(error.strerror or str(error)) from None
         except (HTTPException, msgspec.DecodeError):
             raise DaemonLost("its answer broke off") from None

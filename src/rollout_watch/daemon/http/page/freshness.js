@@ -1,7 +1,7 @@
 // Says whether what the page shows can be trusted, and if not, since when and why.
 
 import { find, h, setText } from "./dom.js";
-import { moment } from "./format.js";
+import { capitalized, moment } from "./format.js";
 
 const MOST_STREAMS = 3;
 const LABELS = { live: "Live", stale: "Stale", incomplete: "Incomplete", connecting: "Connecting" };
@@ -25,7 +25,7 @@ function assess({ live, store, complete, heardAt, problem }) {
   if (!live) {
     if (!problem) return ["connecting"];
     const headline = store ? `This view is stale: it is from ${moment(heardAt)}.` : "Not connected.";
-    return ["stale", headline, `Trying again, since ${problem}.`];
+    return ["stale", headline, `${capitalized(problem)}. Trying again.`];
   }
   const broken = [...store.brokenStreams.values()];
   if (broken.length) {

@@ -5,7 +5,7 @@ import { Connection } from "./connection.js";
 import { connectControls } from "./controls.js";
 import { find, throttled } from "./dom.js";
 import { onFilters } from "./filters.js";
-import { capitalized, count } from "./format.js";
+import { count } from "./format.js";
 import { showFreshness } from "./freshness.js";
 import { RolloutDialog } from "./rollout.js";
 import { Timeline } from "./timeline.js";
@@ -28,7 +28,7 @@ function draw() {
   find("#connection").hidden = !login.hidden;
   find("#forget").hidden = !store || !token.get();
   const counts = workloads.show(store?.objects ?? new Map(), { isLive: state === "live" });
-  const news = state === "live" ? counts.Failed && `${count(counts.Failed)} failed` : store && capitalized(state);
+  const news = state === "live" ? counts.Failed && `${count(counts.Failed)} failed` : store && (state === "incomplete" ? "Incomplete" : "Stale");
   document.title = news ? `${news} · rollout-watch` : "rollout-watch";
 }
 

@@ -30,7 +30,7 @@ function progress({ desired, updated, available, succeeded }) {
 function explanation({ reason, message, time, causes, children, hint }) {
   return h(
     "div.explanation",
-    h("p", message, " ", h("span.muted", !message.includes(reason) && `${reason}, `, "as of\u00a0", timeOf(time, moment))),
+    h("p", message, "\u00a0 ", h("span.muted", !message.includes(reason) && `${reason}, `, "changed ", timeOf(time, moment))),
     tree(children),
     causeList(causes),
     hint && h("p.hint", hint),
