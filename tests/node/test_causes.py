@@ -29,11 +29,7 @@ def running_pod(cluster, namespace, script=IDLE, **container):
 @pytest.mark.parametrize("probe", ["liveness", "startup"])
 def test_a_kill_names_its_probe(cluster, namespace, wait, probe):
     probes = {f"{probe}Probe": workloads.probe("echo no database; false", failureThreshold=2)}
-    cluster.api.apply(
-        workloads.deployment(
-            "web", namespace, container={"readinessProbe": workloads.probe("false"), **probes}
-        )
-    )
+    cluster.api.apply(workloads.deployment("web", namespace, container=probes))
     blocker = wait("deploy/web", "--grace=5s", code=1)
     cause = blocker["causes"][0]
     assert (blocker["reason"], cause["nodes"]) == (f"{probe.title()}ProbeFailed", [NODE])
