@@ -73,3 +73,21 @@ async def test_a_job_that_is_stopped_just_after_a_restart_keeps_the_crash(scene)
     scene.report((await scene.pods())[0], running(), ready=True, restarts=1, last=exited(2, after=5))
     (cause,) = (await wait.ends("failed")).blocking[0].causes
     assert cause.message == "container app keeps crashing with exit code 2"
+
+
+@virtual
+async def test_a_job_whose_pods_are_long_gone_has_their_events(scene):
+    task = scene.apply(job, image=MISSING, activeDeadlineSeconds=30)
+    await asyncio.sleep(300)
+    (cause,) = (await scene.outcome("failed", task)).blocking[0].causes
+    assert cause.message.startswith(f'Failed to pull image "{MISSING}"')
+
+
+@virtual
+async def test_a_job_does_not_get_the_events_of_an_earlier_namesake(scene):
+    earlier = scene.apply(job, image=MISSING)
+    await asyncio.sleep(60)
+    scene.api.delete(earlier)
+    task = scene.apply(job, image=HOLD, activeDeadlineSeconds=30)
+    await asyncio.sleep(60)
+    assert (await scene.outcome("failed", task)).blocking[0].causes == ()

@@ -11,7 +11,7 @@ from rollout_watch.base.scheduler import Scheduler
 from rollout_watch.diagnosis import warnings
 from rollout_watch.diagnosis.causes import CauseBuilder, Findings
 from rollout_watch.diagnosis.facts import Pod, read_pod
-from rollout_watch.diagnosis.index import OwnerIndex, claim_subject, continued
+from rollout_watch.diagnosis.index import OwnerIndex, claim_subject, continued, pods_subject
 from rollout_watch.diagnosis.logs import Logs
 from rollout_watch.diagnosis.newest import Revision, newest_revision
 from rollout_watch.diagnosis.pods import PodCauses
@@ -188,6 +188,11 @@ class Diagnoser:
         for pod in pods:
             crashes = tuple(each.past_crash for each in pod.containers if each.past_crash and each.exit_code)
             causes.add(replace(pod, symptoms=pod.symptoms or crashes), decisive=False)
+        if not pods:
+            # They were gone before anyone looked, but their Events stay for an hour.
+            builder.follows.add(named := pods_subject(*job.key))
+            for event in warnings.of_departed_pods(index.pod_events.of(named), not_before=job.created):
+                builder.add(event.reason, warnings.steady(event.message))
         for pod in () if builder.has_causes else pods:
             for each in (each for each in pod.containers if each.running):
                 message = f"{each.title} was still running when its Job failed"

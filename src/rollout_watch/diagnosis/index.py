@@ -65,6 +65,8 @@ class OwnerIndex:
         self.pods = Index[Pod]()
         self.replica_sets = Index[ReplicaSet]()
         self.events = Index[ObjectEvent]()
+        # The Warnings about pods again, by the start of the pod's name, which outlives its owner reference.
+        self.pod_events = Index[ObjectEvent]()
         self.pulls = Index[ObjectEvent]()
         self.kills = Index[ObjectEvent]()
         # Whether each is Ready.
@@ -128,7 +130,11 @@ class OwnerIndex:
         subject: Hashable = text(about, "uid")
         if about.get("kind") == "PersistentVolumeClaim":
             subject = claim_subject(snapshot.key[0], text(about, "name"))
-        self._tell(index.put(snapshot.key, subject, None if gone else facts.read_event(snapshot)))
+        event = None if gone else facts.read_event(snapshot)
+        self._tell(index.put(snapshot.key, subject, event))
+        if index is self.events and about.get("kind") == "Pod":
+            prefix = pods_subject(snapshot.key[0], text(about, "name").rpartition("-")[0])
+            self._tell(self.pod_events.put(snapshot.key, prefix, event))
 
     def _on_node(self, snapshot: Snapshot, gone: bool) -> None:
         is_ready = None if gone else facts.node_is_ready(snapshot)
@@ -143,6 +149,10 @@ class OwnerIndex:
 def claim_subject(namespace: str | None, name: str) -> Hashable:
     """Pods know their claims by name alone."""
     return "claim", namespace, name
+
+
+def pods_subject(namespace: str | None, owner_name: str) -> Hashable:
+    return "pods", namespace, owner_name
 
 
 def node_subject(name: str) -> Hashable:

@@ -44,6 +44,14 @@ def one_of_each_topic(events: Iterable[ObjectEvent]) -> list[ObjectEvent]:
     return chosen
 
 
+def of_departed_pods(events: Iterable[ObjectEvent], *, not_before: float) -> list[ObjectEvent]:
+    """With no status to say it better, all count, but for the echoes of a failed pull."""
+    echoes = ("Error: ErrImagePull", "Error: ImagePullBackOff")
+    return one_of_each_topic(
+        each for each in events if each.time >= not_before and each.message not in echoes
+    )
+
+
 def applies_to_pod(event: ObjectEvent, pod: Pod) -> bool:
     if event.reason in _ABOUT_SETUP:
         return event.time > pod.set_up_until
