@@ -8,6 +8,7 @@ from rollout_watch.base.errors import (
     ClusterUnreachable,
     InputError,
     RolloutFailed,
+    RolloutSuperseded,
     RolloutTimeout,
     RolloutWatchError,
 )
@@ -29,6 +30,7 @@ __all__ = [
     "Report",
     "Result",
     "RolloutFailed",
+    "RolloutSuperseded",
     "RolloutTimeout",
     "RolloutWatchError",
     "Rules",

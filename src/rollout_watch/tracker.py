@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, Self
 from anyio.from_thread import start_blocking_portal
 from msgspec.structs import replace
 
-from rollout_watch.base.errors import RolloutFailed, RolloutTimeout, RolloutWatchError
+from rollout_watch.base.errors import RolloutFailed, RolloutSuperseded, RolloutTimeout, RolloutWatchError
 from rollout_watch.base.events import Event, StatusEvent
 from rollout_watch.base.model import Projection, Report
 from rollout_watch.base.scheduler import Scheduler
@@ -112,6 +112,8 @@ class Tracker:
         parsed = WaitOptions(**options)
         targets = from_objects(objs, selector=parsed.selector, select_all=parsed.select_all)
         report = await Wait(cluster, targets, parsed).run()
+        if report.outcome == "superseded":
+            raise RolloutSuperseded(report)
         if report.outcome == "failed":
             raise RolloutFailed(report)
         if report.outcome != "ready":

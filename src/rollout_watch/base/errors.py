@@ -52,5 +52,9 @@ class RolloutFailed(_WaitError):
     """An object failed."""
 
 
+class RolloutSuperseded(RolloutFailed):
+    """The release that was waited for was rolled back, or replaced although it was pinned."""
+
+
 class RolloutTimeout(_WaitError, TimeoutError):
     """Time ran out before everything was ready."""

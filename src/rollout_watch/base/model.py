@@ -20,7 +20,7 @@ Goal: TypeAlias = Literal["ready", "create", "delete"]
 GOAL_MET: dict[Goal, str] = {"ready": "ready", "create": "created", "delete": "deleted"}
 # Group, kind, namespace and name.
 Identity: TypeAlias = tuple[str, str, str | None, str | None]
-Outcome: TypeAlias = Literal["ready", "failed", "timeout", "error", "interrupted"]
+Outcome: TypeAlias = Literal["ready", "failed", "superseded", "timeout", "error", "interrupted"]
 
 
 class Status(StrEnum):

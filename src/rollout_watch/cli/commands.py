@@ -23,7 +23,8 @@ _EXIT_CODES = """
 Exit codes:
   0  all ready           3  not ready in time
   1  an object failed    4  the cluster could not be observed
-  2  bad usage or input  130, 141, 143  interrupted
+  2  bad usage or input  5  the release was rolled back or replaced
+  130, 141, 143  interrupted
 """
 
 

@@ -17,7 +17,7 @@ from rollout_watch.targets import Target
 from rollout_watch.waits.report import make_report, summary_of
 
 STDOUT, STDERR = 1, 2
-EXIT_CODES: dict[Outcome, int] = {"ready": 0, "failed": 1, "timeout": 3}
+EXIT_CODES: dict[Outcome, int] = {"ready": 0, "failed": 1, "timeout": 3, "superseded": 5}
 BAD_INPUT = 2
 UNOBSERVED = 4
 CLOSED_STDOUT = 128 + 13

@@ -135,7 +135,10 @@ def _flag(name: str, option: Option[Any, Any]) -> Decorator:
         return click.option(*flags, value, name, is_flag=True, help=option.help)
     settings: dict[str, Any] = {"metavar": value.removesuffix("..."), "multiple": value.endswith("...")}
     if option.shown is not None:
-        settings |= {"default": option.shown, "show_default": True}
+        settings |= {
+            "default": [option.shown] if settings["multiple"] else option.shown,
+            "show_default": True,
+        }
     if option.words:
         settings["shell_complete"] = completing(*option.words.split())
     return (path_option if value.startswith("FILE") else click.option)(

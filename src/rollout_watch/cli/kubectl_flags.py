@@ -6,7 +6,7 @@ from itertools import islice
 import click
 
 # With a second one, a pipeline would believe that both had been checked.
-_ONCE_ONLY = ("for_", "selector")
+_ONCE_ONLY = ("selector", "revision")
 _LAST_WINS = ("context", "namespace")
 
 

@@ -16,6 +16,7 @@ from rollout_watch.watch.snapshot import Snapshot
 # A run that ends sooner than this has crashed early, and the next one has to outlive it.
 EARLY_CRASH = 120.0
 REVISION_ANNOTATION = "deployment.kubernetes.io/revision"
+REVISION_ANNOTATIONS = (REVISION_ANNOTATION, "rollout.argoproj.io/revision")
 _HASH_LABELS = ("controller-revision-hash", "rollouts-pod-template-hash", "pod-template-hash")
 
 _OWNERS: Projection = {"metadata": {"ownerReferences": [keys("kind", "name", "uid", "controller")]}}
@@ -28,7 +29,9 @@ POD_FACT_READS = union(union(POD_READS, _OWNERS), union(CLAIM_READS, _PLACE_AND_
 REPLICA_SET_READS = union(
     _OWNERS,
     {
-        "metadata": {"annotations": {REVISION_ANNOTATION: True}},
+        "metadata": {
+            "annotations": {name + end: True for name in REVISION_ANNOTATIONS for end in ("", "-history")}
+        },
         "spec": {"replicas": True},
         "status": {"conditions": [keys("type", "status", "reason", "message")]},
     },

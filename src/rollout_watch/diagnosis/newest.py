@@ -5,22 +5,21 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from rollout_watch.base.model import Projection
+from rollout_watch.base.revision_names import NEWEST_FIELDS, newest_revision_name
 from rollout_watch.diagnosis.facts import REVISION_ANNOTATION, Pod, ReplicaSet, annotation
 from rollout_watch.diagnosis.index import OwnerIndex
 from rollout_watch.kube.resources import Resource
-from rollout_watch.rules.fields import integer, section, text
+from rollout_watch.rules.fields import integer, section
 from rollout_watch.watch.snapshot import Snapshot
 
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
-# Where StatefulSets, Kruise's workloads and Argo Rollouts name their newest revision.
-_REVISION_FIELDS = ("updateRevision", "daemonSetHash", "currentPodHash")
 # These never replace a pod because their template has changed.
 _WITHOUT_REVISIONS = ("Job", "ReplicaSet", "ReplicationController")
 
 OWNER_READS: Projection = {
     "metadata": {"annotations": {REVISION_ANNOTATION: True, _TEMPLATE_GENERATION: True}},
     "spec": {"paused": True, "selector": {"matchLabels": True}},
-    "status": dict.fromkeys((*_REVISION_FIELDS, "updatedReplicas"), True),
+    "status": dict.fromkeys((*NEWEST_FIELDS, "updatedReplicas"), True),
 }
 
 
@@ -84,8 +83,7 @@ def _never_changed(owner: Snapshot) -> bool:
 
 
 def _stated_revision(owner: Snapshot) -> str:
-    status = section(owner.body, "status")
-    return next(filter(None, (text(status, field) for field in _REVISION_FIELDS)), "")
+    return newest_revision_name(section(owner.body, "status"))
 
 
 def _is_of(revision: str, label: str) -> bool:

@@ -17,7 +17,7 @@ from rollout_watch.output.wording import cause_lines, message_of, plural
 MAX_BLOCKERS = 10
 _MAX_NAMES = 20
 _MAX_NOTES = 10
-_MARKS = {"ready": ("✓", Style.GREEN), "failed": ("✗", Style.RED)}
+_MARKS = {"ready": ("✓", Style.GREEN), "failed": ("✗", Style.RED), "superseded": ("✗", Style.RED)}
 
 
 def closing_lines(

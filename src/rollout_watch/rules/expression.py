@@ -1,7 +1,9 @@
 """`--for condition=...`, `jsonpath=...` and `cel=...`."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 
 from msgspec.structs import replace
 
@@ -10,7 +12,7 @@ from rollout_watch.base.model import Awaited, Json, Projection, Status, Verdict
 from rollout_watch.base.projection import keys, union
 from rollout_watch.rules.cel import CelCheck
 from rollout_watch.rules.checks import Check, ConditionCheck, FieldCheck
-from rollout_watch.rules.rule import Context, Rule, without_secrets
+from rollout_watch.rules.rule import ASSUME_READY, Context, Rule, without_secrets
 from rollout_watch.rules.verdicts import current, waiting
 
 _CONDITION_READS: Projection = {
@@ -24,34 +26,61 @@ _PATH_AND_VALUE = re.compile(r"""((?:\[(?:"[^"]*"|'[^']*'|[^\]"'])*\]|[^=\[])*)(
 
 
 @dataclass(frozen=True)
-class Expression:
-    """A goal that takes the place of readiness."""
+class Criterion:
+    """One --for."""
 
     text: str
     reads: Projection | None = field(compare=False)
-    _check: Check = field(compare=False, repr=False)
+    check: Check = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A goal that takes the place of readiness or, with `and_ready`, adds to it. All its parts must hold."""
+
+    parts: tuple[Criterion, ...]
+    and_ready: bool = False
+
+    @classmethod
+    def all_of(cls, expressions: Iterable["Expression"], *, and_ready: bool) -> "Expression":
+        return cls(tuple(part for each in expressions for part in each.parts), and_ready)
+
+    @property
+    def text(self) -> str:
+        return " and ".join(["ready"] * self.and_ready + [part.text for part in self.parts])
+
+    @property
+    def reads(self) -> Projection | None:
+        return reduce(union, (part.reads for part in self.parts))
 
     def over(self, base: Rule) -> Rule:
         """The rule for this goal. `base` still says when an object has failed, and why it is stuck."""
 
         def decide(obj: Json, context: Context) -> Verdict:
-            answer = self._check.ask(without_secrets(obj) if base.confidential else obj)
-            usual = base.judge(obj, context)
-            if answer.holds and not answer.stale:
-                return current("ConditionMet", answer.seen, progress=usual.progress, final=usual.final)
+            visible = without_secrets(obj) if base.confidential else obj
+            answers, usual = [part.check.ask(visible) for part in self.parts], base.judge(obj, context)
+            unmet = [answer for answer in answers if answer.stale or not answer.holds]
+            seen = "; ".join(answer.seen for answer in unmet or answers)
+            if not unmet:
+                if self.and_ready:
+                    # What the user has asked to assume is no guess.
+                    return replace(usual, assumed=False) if base is ASSUME_READY else usual
+                return current("ConditionMet", seen, progress=usual.progress, final=usual.final)
             if usual.status in (Status.FAILED, Status.TERMINATING):
                 return usual
-            if answer.stale:
-                return answer.stale
+            if stale := next((answer.stale for answer in unmet if answer.stale), None):
+                return replace(stale, causes=usual.causes, failing=usual.failing)
             if usual.awaits in (Awaited.STATUS, Awaited.GENERATION):
-                return replace(usual, message=f"{answer.seen}; {usual.message}")
+                return replace(usual, message=f"{seen}; {usual.message}")
+            says_more = usual.status is not Status.CURRENT and usual.message not in seen
             return waiting(
-                "ConditionNotMet",
-                answer.seen,
+                usual.reason if usual.failing else "ConditionNotMet",
+                f"{seen}; {usual.message}" if says_more else seen,
                 progress=usual.progress,
                 causes=usual.causes,
                 hint="a Secret's data and annotations are never read" if base.confidential else usual.hint,
                 failing=usual.failing,
+                awaits=usual.awaits,
             )
 
         return Rule(
@@ -70,11 +99,11 @@ def parse_expression(text: str) -> Expression:
     try:
         match form.lower() + equals:
             case "condition=":
-                return Expression(text, _CONDITION_READS, ConditionCheck(source))
+                return Expression((Criterion(text, _CONDITION_READS, ConditionCheck(source)),))
             case "jsonpath=":
-                return Expression(text, None, _field_check(source))
+                return Expression((Criterion(text, None, _field_check(source)),))
             case "cel=":
-                return Expression(text, None, CelCheck(source))
+                return Expression((Criterion(text, None, CelCheck(source)),))
         raise ValueError(
             "expected ready, create, delete, condition=TYPE[=VALUE], jsonpath={PATH}[=VALUE] or cel=EXPR"
         )

@@ -1,10 +1,17 @@
 """Image references, and why one cannot be pulled."""
 
 import re
+from functools import lru_cache
+from typing import NamedTuple
 
 from rollout_watch.rules.fields import steady
 
-_DEFAULT_REGISTRY = re.compile(r"^((index\.)?docker\.io/)?(library/)?")
+_DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
+_REFERENCE = re.compile(
+    r"([A-Za-z0-9][-A-Za-z0-9.]*(:\d+)?/)?[a-z0-9][-a-z0-9._]*(/[a-z0-9][-a-z0-9._]*)*"
+    r"(:\w[-\w.]{0,127})?(@[a-z0-9]+:[0-9a-f]{32,})?",
+    re.ASCII,
+)
 _QUOTED_IMAGE = re.compile(r'image "([^"]+)"')
 # What the kubelet and the runtimes put before the error itself.
 _PREAMBLE = re.compile(
@@ -27,6 +34,47 @@ _PULL_PROBLEMS = (
 NAMED_PULL_ERRORS = ("RegistryUnavailable", "SignatureValidationFailed")
 
 
+class ImageRef(NamedTuple):
+    """An image's name without the defaults that a runtime adds: Docker Hub and its `library/`."""
+
+    registry: str
+    path: str
+    tag: str
+    digest: str
+    text: str
+
+    def has_repository_of(self, live: "ImageRef") -> bool:
+        """Whether `live` is in this repository, or in a mirror's copy of it, which adds a prefix."""
+        if live.registry == self.registry:
+            return live.path == self.path
+        return live.path.endswith(f"/{self.path}") or (not self.registry and live.path == self.path)
+
+    def is_met_by(self, live: "ImageRef") -> bool:
+        """A digest decides where there is one. Admission may add one to a tag."""
+        if not self.has_repository_of(live):
+            return False
+        return live.digest == self.digest if self.digest else (live.tag or "latest") == (self.tag or "latest")
+
+
+@lru_cache(maxsize=1024)
+def parse_image(text: str) -> ImageRef:
+    """Any text gives a result, since the API server checks none."""
+    name, _, digest = text.strip().partition("@")
+    first, slash, rest = name.partition("/")
+    has_registry = slash and ("." in first or ":" in first or first == "localhost")
+    registry, (path, _, tag) = (
+        first.lower() if has_registry else "",
+        (rest if has_registry else name).partition(":"),
+    )
+    if not registry or registry in _DOCKER_HUB:
+        registry, path = "", path.removeprefix("library/")
+    return ImageRef(registry, path, tag, digest, text)
+
+
+def is_image_reference(text: str) -> bool:
+    return len(text) <= 512 and _REFERENCE.fullmatch(text) is not None
+
+
 def is_same_image(first: str, second: str) -> bool:
     """Whether the names are equal, once the defaults that a runtime adds are left out."""
     return _short(first) == _short(second)
@@ -47,5 +95,6 @@ def pull_problem(image: str, reason: str, message: str) -> str:
     return next(known, None) or steady(_LOCATION.sub("ADDRESS", error))
 
 
-def _short(image: str) -> str:
-    return _DEFAULT_REGISTRY.sub("", image).removesuffix(":latest")
+def _short(image: str) -> tuple[str, ...]:
+    ref = parse_image(image)
+    return ref.registry, ref.path, ref.tag or "latest", ref.digest

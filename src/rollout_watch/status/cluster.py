@@ -26,6 +26,7 @@ from rollout_watch.rules import Rule
 from rollout_watch.status.bus import Bus
 from rollout_watch.status.resolver import Resolver
 from rollout_watch.status.revision import REVISION_READS
+from rollout_watch.status.rollbacks import RevisionHistory
 from rollout_watch.status.schemas import Schemas
 from rollout_watch.status.store import Policy, StatusStore
 from rollout_watch.watch.decoder import METADATA, Detail
@@ -49,6 +50,7 @@ class Cluster:
         self.scheduler = Scheduler()
         self.diagnosis = Diagnosis(self.informers, self.scheduler, connection.clock)
         self._schemas = Schemas(self.informers.reader, tasks)
+        self.revisions = RevisionHistory(self.diagnosis.watches)
         self.wait_ids = itertools.count(1)
         self.stopping: Listeners[[]] = Listeners()
         self._stopped: RolloutWatchError | None = None

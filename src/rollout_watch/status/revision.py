@@ -4,6 +4,7 @@ import math
 
 from rollout_watch.base.model import Projection, Verdict
 from rollout_watch.base.projection import keys
+from rollout_watch.base.revision_names import STABLE_FIELDS
 from rollout_watch.diagnosis.facts import EARLY_CRASH
 from rollout_watch.kube.resources import Resource
 from rollout_watch.rules.fields import section
@@ -12,6 +13,7 @@ from rollout_watch.watch.snapshot import Snapshot
 REVISION_READS: Projection = {
     "metadata": {"managedFields": [keys("time", "subresource")]},
     "spec": keys("replicas"),
+    "status": keys("observedGeneration", *STABLE_FIELDS),
 }
 _RUN_PODS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController")
 

@@ -213,6 +213,7 @@ class StatusStore:
             or uptime != record.uptime
             or before.generation != snapshot.generation
             or before.uid != snapshot.uid
+            or before.pod_template != snapshot.pod_template
         ):
             record.verdict, record.faults, record.deleted, record.outcome = verdict, faults, None, None
             record.steady_since, record.uptime = steady, uptime

@@ -5,6 +5,8 @@ from typing import Any
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import Json
+from rollout_watch.base.pod_template import template_of
+from rollout_watch.base.revision_names import replaced_revision_names
 from rollout_watch.base.selector import Selector
 from rollout_watch.targets.documents import open_lists, read_documents
 from rollout_watch.targets.files import check_count, describe, read_texts
@@ -47,6 +49,8 @@ def manifest_targets(document: Any, origin: str, selector: Selector | None) -> I
     for manifest, place in open_lists(document, origin):
         try:
             metadata = _mapping(manifest.get("metadata"), "metadata")
+            if _is_hook(metadata) and not metadata.get("name"):
+                continue
             if selector is None or selector.matches(_labels(metadata)):
                 yield _target(manifest, metadata, place)
         except InputError as error:
@@ -70,14 +74,32 @@ def _target(manifest: Json, metadata: Mapping[str, Any], origin: str) -> Target:
     generation = metadata.get("generation")
     if generation is not None and (type(generation) is not int or not 0 <= generation < 2**63):
         raise InputError("metadata.generation is not a whole number of 0 or more")
+    uid = _text(metadata.get("uid"), "metadata.uid") or None
+    template = template_of(manifest, with_digest=bool(uid and generation))
     return Target(
         kind,
         check_name(name),
         check_namespace(namespace) if namespace else None,
-        uid=_text(metadata.get("uid"), "metadata.uid") or None,
+        uid=uid,
         generation=generation or None,
         origin=origin,
+        template=template,
+        earlier_revisions=_earlier_revisions(manifest.get("status"), generation) if uid and template else (),
+        is_hook=_is_hook(metadata),
     )
+
+
+def _earlier_revisions(status: object, generation: int | None) -> tuple[str, ...]:
+    if not isinstance(status, dict):
+        return ()
+    # Argo Rollouts gives it as text.
+    is_outdated = str(status.get("observedGeneration", generation)) != str(generation)
+    return replaced_revision_names(status, is_outdated=is_outdated)
+
+
+def _is_hook(metadata: Mapping[str, Any]) -> bool:
+    annotations = metadata.get("annotations")
+    return isinstance(annotations, dict) and "helm.sh/hook" in annotations and not metadata.get("uid")
 
 
 def _labels(metadata: Mapping[str, Any]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import Kind
+from rollout_watch.base.pod_template import PodTemplate
 from rollout_watch.base.selector import Selector
 
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -23,6 +24,16 @@ class Target(Struct, frozen=True):
     uid: str | None = None
     generation: int | None = None
     origin: str = ""
+    template: PodTemplate | None = None
+    # What the server's answer to a write calls the revisions before that write.
+    earlier_revisions: tuple[str, ...] = ()
+    # Helm makes and removes a hook by itself, so it is waited for only while it exists.
+    is_hook: bool = False
+
+    def outdates(self, other: "Target") -> bool:
+        """Of two manifests of one object, the later write counts."""
+        mine, theirs = self.generation or 0, other.generation or 0
+        return mine > theirs or (mine == theirs and self.template not in (None, other.template))
 
 
 def check_name(text: str) -> str:
@@ -66,6 +77,6 @@ def without_repeats(targets: list[Target]) -> list[Target]:
     for target in targets:
         key = (target.type, target.namespace, target.name, target.selector, target.uid)
         earlier = kept.setdefault(key, target)
-        if (target.generation or 0) > (earlier.generation or 0):
+        if target.outdates(earlier):
             kept[key] = target
     return list(kept.values())

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.model import Goal, Result, Status, Verdict
+from rollout_watch.waits.release import NO_RELEASE, Release, Successor, judge_release, without_object
 from rollout_watch.waits.settling import ROUNDING, Unsettled, unsettled
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from rollout_watch.status.store import Record
     from rollout_watch.targets import Target
     from rollout_watch.waits.options import WaitOptions
+    from rollout_watch.waits.queries import ResourceQuery
 
 # Pods must be known up to this part of the grace period, so that failures share one check.
 _PROVEN_PART = 0.9
@@ -42,6 +44,7 @@ class Assessment(Struct, frozen=True, gc=False):
     is_settling: bool = False
     # What the report should say of it.
     note: str | None = None
+    release: Release = NO_RELEASE
 
 
 class Subject(Struct, eq=False):
@@ -50,10 +53,12 @@ class Subject(Struct, eq=False):
     record: Record
     # None for an object that was selected, not named.
     target: Target | None
-    hint_if_missing: str | None
+    query: ResourceQuery
     first_uid: str | None = None
     last: Assessment | None = None
     is_out_of_time: bool = False
+    # What the stored revisions have shown the template of some generation to be.
+    successor: tuple[int | None, Successor] | None = None
 
 
 def is_met(state: Verdict | Result | StatusEvent, goal: Goal, strict: bool) -> bool:
@@ -68,6 +73,30 @@ def assess(
     subject: Subject, options: WaitOptions, moment: float, server_now: float, *, knows_pods: bool = True
 ) -> Assessment:
     """Asks in turn: is this the release that was meant, does its status say ready, and has it stayed up?"""
+    release = _which_release(subject, options)
+    if (verdict := release.verdict) is not None:
+        status = verdict.status
+        return Assessment(verdict, status is Status.CURRENT, status is Status.FAILED, release=release)
+    found = _readiness(subject, options, moment, server_now, knows_pods)
+    if release.doubt and found.met:
+        found = replace(found, verdict=replace(found.verdict, assumed=True), met=not options.strict)
+    return found if release is NO_RELEASE else replace(found, release=release)
+
+
+def _which_release(subject: Subject, options: WaitOptions) -> Release:
+    snapshot, last = subject.record.snapshot, subject.last.release if subject.last else NO_RELEASE
+    if options.goal == "delete":
+        return NO_RELEASE
+    if snapshot is None:
+        return without_object(subject, last)
+    if subject.target is not None and (other := _other_release(subject)) is not None:
+        return Release(other, uses=frozenset(options.image))
+    return judge_release(subject, snapshot, last, options) if subject.query.follows_release else NO_RELEASE
+
+
+def _readiness(
+    subject: Subject, options: WaitOptions, moment: float, server_now: float, knows_pods: bool
+) -> Assessment:
     record, goal = subject.record, options.goal
     verdict = record.verdict
     if record.snapshot is None:
@@ -75,8 +104,6 @@ def assess(
     if goal == "delete":
         # As in kubectl, a new object under the same name shows that the old one is gone.
         return Assessment(verdict, subject.target is not None and record.snapshot.uid != subject.first_uid)
-    if subject.target is not None and (other := _other_release(subject)) is not None:
-        return Assessment(other)
     if is_met(verdict, goal, options.strict):
         if not options.settle_time or record.steady_since == -math.inf:
             return Assessment(verdict, True)
@@ -121,12 +148,10 @@ def _stayed_up(subject: Subject, settle: float, moment: float, server_now: float
 
 def _with_hint(subject: Subject, goal: Goal) -> Verdict:
     verdict, target = subject.record.verdict, subject.target
-    if subject.record.deleted is not None:
-        return verdict
     if goal != "delete" and target is not None and target.uid is not None:
-        hint = "its manifest has a uid, so it existed once; a Job's TTL may have removed it"
+        hint = "its manifest has a uid, so it existed once; apply --prune or a Job's TTL may have removed it"
         return replace(verdict, hint=hint)
-    return replace(verdict, hint=subject.hint_if_missing)
+    return verdict if subject.record.deleted else replace(verdict, hint=subject.query.hint_if_missing)
 
 
 def _other_release(subject: Subject) -> Verdict | None:

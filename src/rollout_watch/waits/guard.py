@@ -9,19 +9,19 @@ from rollout_watch.base.selector import Selector
 from rollout_watch.rules import Rule, parse_expression
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.progress import Progress
-from rollout_watch.waits.queries import ResourceQuery
+from rollout_watch.waits.queries import IMAGES, ResourceQuery
 from rollout_watch.watch.decoder import METADATA, Detail
 from rollout_watch.watch.scope import Scope
 
 # Diagnosis reads these whatever their labels, into the cache that a wait for a name looks at.
-_READ_FOR_DIAGNOSIS = ("pods", "replicasets.apps", "events")
+_READ_FOR_DIAGNOSIS = ("pods", "replicasets.apps", "controllerrevisions.apps", "events")
 
 
 def widen_for_waits(rule: Rule, reads: Projection) -> Detail:
     """What the daemon reads beyond its rule, so that no wait that it takes needs a new list."""
     if rule.metadata_only:
         return METADATA
-    return Detail(union(parse_expression("condition=Ready").reads, reads), images=True)
+    return Detail(union(parse_expression("condition=Ready").reads, reads)).joined(IMAGES)
 
 
 def confine(
@@ -51,6 +51,9 @@ def confine(
             raise OutOfBounds(f"this daemon does not watch {name} in {where}")
         if refused := [each for each in part.subscription.reflectors if each.state == "forbidden"]:
             raise AccessDenied(f"forbidden: {refused[0].message}")
+    if parts[0].store.policy.rule.metadata_only:
+        query.detail = METADATA
+    query.reads_revisions = daemon.diagnose
     query.resource, query.served_by = parts[0].store.resource, served_by
 
 

@@ -12,6 +12,7 @@ from rollout_watch.base.model import Identity, Kind, ObjectRef, Projection, Resu
 from rollout_watch.kube.failures import RequestError, TransportError
 from rollout_watch.kube.resources import Resource, RESTMapper, is_built_in
 from rollout_watch.rules import ASSUME_READY, Rule
+from rollout_watch.rules.images import ImageRef
 from rollout_watch.status.bus import Bus, LatestStatus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
@@ -44,6 +45,8 @@ class Observation:
         # Set whenever one of its answers may have changed.
         self.wakeup = Wakeup()
         self.changes: Listeners[[Change]] = Listeners()
+        # Notes that are to be given at once.
+        self.notices: Listeners[[str]] = Listeners()
         # The targets whose types the cluster does not have, as of this mapper.
         self.pending = list(targets)
         self._mapper: RESTMapper | None = None
@@ -72,6 +75,7 @@ class Observation:
             part = Progress(self._cluster, query, rule, self.options, self._bus)
             part.wakeups.add(self.wakeup.set)
             part.changes.add(self.changes.notify)
+            part.evidence.notices.add(self.notices.notify)
             self.parts.append(part)
         self._leave_out_dead_pods(self.parts[known:])
         for part in self.parts[known:]:
@@ -108,7 +112,7 @@ class Observation:
         if any(part.unmet > len(part.failed) for part in self.parts) or not self.in_sync:
             return False
         absences = (verdict for _, verdict in self._absences())
-        return all(map(self._meets_goal, absences)) and not self.empty_selections()
+        return all(map(self._meets_goal, absences)) and not (self.empty_selections() or self.unused_images())
 
     def why_blind(self) -> RequestError | None:
         """Why it is not known whether the types that are still awaited exist."""
@@ -123,11 +127,31 @@ class Observation:
         results = [result for part in self.parts for result in part.results(started_at)]
         for ref, verdict in self._absences() if self._mapper is not None else ():
             results.append(result_of(ref, verdict, 0.0 if self._meets_goal(verdict) else None))
-        return results + self.empty_selections()
+        return results + self.empty_selections() + self.unused_images()
 
     def notes(self) -> list[str]:
         assessments = (member.last for part in self.parts for member in part.members.values())
-        return list({each.note: None for each in assessments if each is not None and each.note})
+        doubts = (
+            f"{part.store.reference(key, None)}: {member.last.release.doubt}"
+            for part in self.parts
+            for key, member in part.members.items()
+            if member.last is not None and member.last.release.doubt
+        )
+        return [*{each.note: None for each in assessments if each is not None and each.note}, *doubts]
+
+    def is_superseded(self) -> bool:
+        failed = (part.members[key].last for part in self.parts for key in part.failed)
+        return any(each is not None and each.release.is_superseded for each in failed)
+
+    def unused_images(self) -> list[Result]:
+        """With a repository that no target uses, --image would check nothing."""
+        if not (self.options.image and self.in_sync):
+            return []
+        return [
+            _unused(image)
+            for image in self.options.image
+            if not any(part.evidence.uses[image] for part in self.parts)
+        ]
 
     def empty_selections(self) -> list[Result]:
         """`deploy,sts -l app=x` is one selection, which needs only one of the types to match."""
@@ -270,6 +294,12 @@ class StandingObservation(Observation):
 def _give_up_if_all_forbidden(reflectors: list[Reflector]) -> None:
     if reflectors and all(each.state == "forbidden" for each in reflectors):
         raise AccessDenied(f"forbidden: {reflectors[0].message}")
+
+
+def _unused(image: ImageRef) -> Result:
+    message = f"no target has a container from the repository of {image.text}"
+    verdict = Verdict(Status.NOT_FOUND, "ImageNotUsed", message, hint="check --image, and the targets")
+    return result_of(ObjectRef("v1", "Pod", None, None), verdict, None)
 
 
 def _no_match(query: ResourceQuery) -> Result:

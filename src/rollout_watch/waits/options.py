@@ -10,18 +10,45 @@ from msgspec import Meta
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import GOAL_MET, Goal
 from rollout_watch.rules import Expression, Rules, RuleSource, as_rules, parse_expression
+from rollout_watch.rules.images import ImageRef, is_image_reference, parse_image
 from rollout_watch.targets import check_namespace
 from rollout_watch.waits.option import Duration, Option, duration, switch
 
 # The daemon applies these to every object or type, on the loop that reads the streams.
 _Short = Annotated[str, Meta(max_length=4096)]
-_FewTypes = Annotated[list[Annotated[str, Meta(max_length=512)]], Meta(max_length=32)]
+_Few = Annotated[list[Annotated[str, Meta(max_length=512)]], Meta(max_length=32)]
+_OF_A_RELEASE = ("pin", "image")
 
 
-def _goal(text: str) -> Goal | Expression:
-    if not isinstance(text, str):
-        raise InputError(f"for_ takes a string such as 'delete', not {type(text).__name__}")
-    return next((goal for goal in GOAL_MET if goal == text.lower()), None) or parse_expression(text)
+def _strings(name: str, example: str, given: str | Iterable[str]) -> list[str]:
+    listed = list(given) if isinstance(given, list | tuple | set | frozenset) else [given]
+    for each in listed:
+        if not isinstance(each, str):
+            raise InputError(f"{name} takes a string such as {example!r}, not {type(each).__name__}")
+    return list(dict.fromkeys(map(str, listed)))
+
+
+def _goal(given: str | Iterable[str]) -> Goal | Expression:
+    texts = _strings("for_", "delete", given)
+    goals = [goal for goal in GOAL_MET if goal in map(str.lower, texts)]
+    expressions = [parse_expression(text) for text in texts if text.lower() not in GOAL_MET]
+    if not texts:
+        raise InputError("for_ needs at least one goal")
+    if "delete" in goals and (expressions or len(goals) > 1):
+        raise InputError("--for delete cannot be combined with another goal, which needs the object to exist")
+    # Any other goal implies create.
+    return Expression.all_of(expressions, and_ready="ready" in goals) if expressions else goals[0]
+
+
+def _images(given: str | Iterable[str]) -> tuple[ImageRef, ...]:
+    by_repository: dict[tuple[str, str], ImageRef] = {}
+    for text in _strings("image", "shop/api:1.2", given):
+        if not is_image_reference(text):
+            raise InputError(f"--image {text!r} is not REPOSITORY:TAG or REPOSITORY@DIGEST")
+        image = parse_image(text)
+        if (other := by_repository.setdefault((image.registry, image.path), image))[:4] != image[:4]:
+            raise InputError(f"--image {other.text} and --image {text} cannot both hold")
+    return tuple(by_repository.values())
 
 
 def _types(given: str | Iterable[str]) -> tuple[str, ...]:
@@ -53,15 +80,26 @@ class WaitOptions:
     timeout: Option[Duration | None, float | None] = duration(
         300, "5m", "--timeout", "0 looks once; none has no limit.", allow_none=True
     )
-    for_: Option[str, Goal | Expression] = Option(
+    for_: Option[str | Iterable[str], Goal | Expression] = Option(
         "ready",
-        "--for GOAL",
-        "ready, create, delete, condition=TYPE[=VALUE], jsonpath={PATH}[=VALUE], cel=EXPR.",
+        "--for GOAL...",
+        "ready, create, delete, condition=TYPE[=VALUE], jsonpath={PATH}[=VALUE], cel=EXPR. If repeated, all "
+        "must hold.",
         on="wait check",
         parse=_goal,
-        json=_Short,
+        json=_Few | _Short,
         shown="ready",
         words="ready create delete condition= jsonpath= cel=",
+    )
+    pin: Option[bool, bool] = switch(
+        "--pin", "Wait for the manifests' images; any later change of a pod template is exit 5."
+    )
+    image: Option[str | Iterable[str], tuple[ImageRef, ...]] = Option(
+        (),
+        "--image REF...",
+        "The targets' containers of this repository must run this tag or digest; repeatable.",
+        parse=_images,
+        json=_Few | _Short,
     )
     settle: Option[Duration, float] = duration(
         10, "10s", "--settle", "How long new containers must stay up; 0 turns that off.", on="wait daemon"
@@ -97,7 +135,7 @@ class WaitOptions:
         "Existence is enough for this type; repeatable.",
         on="wait status check",
         parse=_types,
-        json=_FewTypes | _Short,
+        json=_Few | _Short,
     )
     diagnose: Option[bool, bool] = switch(
         "--no-diagnose", "Do not read pods and Events to find causes.", on="wait status daemon"
@@ -113,6 +151,8 @@ class WaitOptions:
             raise InputError("stable-for must be shorter than the timeout, or the wait could never succeed")
         if self.logs and not self.diagnose:
             raise InputError("logs are part of the diagnosis, which is turned off")
+        if self.goal != "ready" and (given := [name for name in _OF_A_RELEASE if getattr(self, name)]):
+            raise InputError(f"--{given[0]} cannot be combined with --for {self.goal}")
 
     @cached_property
     def goal(self) -> Goal:
@@ -120,9 +160,13 @@ class WaitOptions:
         return "ready" if isinstance(self.for_, Expression) else self.for_
 
     @cached_property
+    def awaits_readiness(self) -> bool:
+        return self.for_.and_ready if isinstance(self.for_, Expression) else self.for_ == "ready"
+
+    @cached_property
     def settle_time(self) -> float:
         """0 where nothing settles."""
-        return self.settle if self.for_ == "ready" and self.diagnose and self.timeout != 0 else 0.0
+        return self.settle if self.awaits_readiness and self.diagnose and self.timeout != 0 else 0.0
 
     @cached_property
     def expression(self) -> Expression | None:

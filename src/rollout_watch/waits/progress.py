@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from rollout_watch.base.clock import now
 from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import ObjectRef, Result, Status, Verdict
+from rollout_watch.base.pod_template import PodTemplate
 from rollout_watch.base.scheduler import Timer
 from rollout_watch.diagnosis.watches import OwnedWatch
 from rollout_watch.rules import Rule
@@ -21,6 +22,8 @@ from rollout_watch.waits.dead_pods import DeadPods
 from rollout_watch.waits.goal import Assessment, Subject, assess
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.queries import ResourceQuery
+from rollout_watch.waits.release import NO_RELEASE
+from rollout_watch.waits.release_evidence import ReleaseEvidence
 from rollout_watch.waits.report import result_of
 from rollout_watch.watch.scope import Key
 from rollout_watch.watch.snapshot import Snapshot
@@ -49,7 +52,7 @@ class Change(Struct, frozen=True, gc=False):
         """As a change from a revision that an earlier process saw, and kept this much of."""
         metadata = {"name": ref.name, "uid": ref.uid, "generation": ref.generation}
         before = Snapshot.of({"metadata": metadata, "spec": {"replicas": replicas}})
-        before.template, before.images = template, images
+        before.template, before.pod_template = template, PodTemplate(tuple(("", each) for each in images))
         return replace(self, before=before)
 
 
@@ -91,6 +94,9 @@ class Progress:
         self.dead_pods: DeadPods | None = None
         policy = Policy(rule, options.expression, options.diagnose and options.goal == "ready", options.logs)
         self.store, self.subscription = cluster.open_store(query.resource, query.scopes, policy, query.detail)
+        self.evidence = ReleaseEvidence(cluster, self.store)
+        self.evidence.outdated.add(self._on_time)
+        self.evidence.wakeups.add(self.wakeups.notify)
 
     @property
     def unmet(self) -> int:
@@ -108,6 +114,7 @@ class Progress:
         self.store.detach(self, [*self.members, *(self.dead_pods.left_out if self.dead_pods else ())])
         for member in self.members.values():
             self._release(member)
+        self.evidence.close()
         self._cluster.close_store(self.store, self.subscription)
 
     def selects_any(self) -> bool:
@@ -128,7 +135,7 @@ class Progress:
         # A newcomer that is ready does not disturb a set that was.
         disturbs = member is not None or not self.members
         if member is None:
-            member = self.members[key] = Member(record, self.query.names.get(key), self.query.hint_if_missing)
+            member = self.members[key] = Member(record, self.query.names.get(key), self.query)
             member.is_out_of_time = self._is_out_of_time
             if self._bus is not None:
                 resource = self.store.resource
@@ -146,6 +153,8 @@ class Progress:
         member.record = record
         last, assessment = member.last, self._assess(member)
         member.last, verdict = assessment, assessment.verdict
+        if self.query.follows_release:
+            self.evidence.update(member, last.release if last else NO_RELEASE, assessment.release)
         ref = self.store.reference(key, snapshot or record.deleted)
         if self._bus is not None and member.latest is not None:
             self._bus.publish_status(member.latest, ref, verdict, snapshot.images if snapshot else ())
@@ -237,7 +246,7 @@ class Progress:
             member.timer.set(assessment.due)
         return assessment
 
-    def _on_time(self, member: Member) -> None:
+    def _on_time(self, member: Subject) -> None:
         if member.record.snapshot is not None:
             self.on_update(member.record, member.record.snapshot)
 
@@ -279,6 +288,7 @@ class Progress:
             self.store.unfollow_pods(member.record)
 
     def _release(self, member: Member) -> None:
+        self.evidence.forget(member)
         self._unfollow(member)
         if member.timer is not None:
             member.timer.discard()

@@ -5,12 +5,15 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from rollout_watch.base.errors import InputError
+from rollout_watch.base.pod_template import OTHER_TEMPLATE_READS
 from rollout_watch.kube.resources import Resource
 from rollout_watch.status.resolver import Resolver
 from rollout_watch.targets import Target
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.watch.decoder import METADATA, Detail
 from rollout_watch.watch.scope import Key, Scope
+
+IMAGES = Detail(OTHER_TEMPLATE_READS, images=True)
 
 
 class ResourceQuery(Struct, eq=False):
@@ -28,6 +31,9 @@ class ResourceQuery(Struct, eq=False):
     is_late: bool = False
     # What the streams must cover, if not exactly the names and selections.
     served_by: list[Scope] | None = None
+    # Whether to ask "is this my release?", and whether stored revisions may be read to answer.
+    follows_release: bool = False
+    reads_revisions: bool = True
 
     @property
     def scopes(self) -> list[Scope]:
@@ -60,14 +66,19 @@ def sort_targets(
 
 def _add(query: ResourceQuery, target: Target, options: WaitOptions, default_namespace: str) -> None:
     resource = query.resource
-    if resource.is_secret and options.expression and options.expression.reads is None:
-        _refuse_secret_data(options.expression.text)
+    for part in options.expression.parts if resource.is_secret and options.expression else ():
+        if part.reads is None:
+            _refuse_secret_data(part.text)
+    query.follows_release = options.goal == "ready"
+    needs_images = query.follows_release and (target.template or options.image or options.pin)
+    if needs_images and not query.detail.images and not resource.is_secret:
+        query.detail = query.detail.joined(IMAGES)
     namespace = _namespace(target, options, default_namespace) if resource.namespaced else None
     if target.name is None:
         query.selections.append(Scope(namespace, labels=target.selector))
         return
     earlier = query.names.setdefault((namespace, target.name), target)
-    if (target.generation or 0) > (earlier.generation or 0):
+    if target.outdates(earlier):
         query.names[namespace, target.name] = target
 
 

@@ -85,6 +85,8 @@ def _message(
     tally = f"{len(results) - len(blocking)} of {objects} {GOAL_MET[goal]}" if objects else "no objects seen"
     if outcome == "failed":
         tally = f"{sum(result.status is Status.FAILED for result in blocking)} failed, {tally}"
+    if outcome == "superseded":
+        return f"superseded after {format_duration(elapsed)}: {tally}" if waited else f"superseded: {tally}"
     if detail:
         tally += f", {detail}"
     if outcome == "interrupted":

@@ -10,7 +10,7 @@ from rollout_watch.base.clock import now
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.errors import AccessDenied, RolloutWatchError
 from rollout_watch.base.listeners import Listeners
-from rollout_watch.base.model import Outcome, Report
+from rollout_watch.base.model import Outcome, Report, Status
 from rollout_watch.kube.discovery import cluster_error
 from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
@@ -19,6 +19,7 @@ from rollout_watch.waits import proof
 from rollout_watch.waits.observation import Observation, StandingObservation
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.progress import Change
+from rollout_watch.waits.release import NEWER_ROLLOUT
 from rollout_watch.waits.report import make_report, summary_of
 
 # Past its timeout, a wait takes up to this long to make sure of its answer, and again to explain it.
@@ -56,6 +57,7 @@ class Wait:
             self.logs.add(lambda message, fields: log.info(message, **fields))
         self._observation = Observation(cluster, targets, options, within, bus)
         self._observation.changes.add(self._on_change)
+        self._observation.notices.add(self._note)
         self._parts = self._observation.parts
         self._started_at = now()
         self._asked_at = self._started_at - elapsed
@@ -143,7 +145,7 @@ class Wait:
             return "ready"
         at_once = self._options.fail_fast or moment >= self._deadline
         if (at_once or observation.is_decided()) and proof.failure_stands(self._parts, of_all=not at_once):
-            return "failed"
+            return "superseded" if observation.is_superseded() else "failed"
         return None if moment < self._deadline else self._outcome_in_overtime(moment)
 
     def _outcome_in_overtime(self, moment: float) -> Outcome | None:
@@ -152,6 +154,7 @@ class Wait:
         reflectors, recently = observation.reflectors, self._deadline - proof.JUST_NOW
         failure = observation.why_blind()
         is_confirming = self._all_met() and moment >= self._stable_at()
+        is_confirming |= observation.is_superseded() or any(p.evidence.is_looking_up for p in self._parts)
         could_time_out = failure is None and not is_confirming
         if proof.is_fresh(self._parts, recently) and could_time_out:
             return "timeout"
@@ -205,13 +208,16 @@ class Wait:
             goal=options.goal,
             waited=options.timeout != 0,
             detail=detail,
-            notes=[*self._notes, *self._observation.notes()],
+            notes=[*self._notes, *_at_most(_MOST_NOTES, self._observation.notes())],
             wait=self._id,
         )
 
     def _on_change(self, change: Change) -> None:
-        if self._options.goal == "ready" and change.starts_rollout:
-            self._note(f"a newer rollout of {change.ref} started; following it")
+        # A new pod template may be a rollback, so its note waits until that is known.
+        has_template = change.snapshot is not None and change.snapshot.template is not None
+        is_followed = self._options.goal == "ready" and change.verdict.status is not Status.FAILED
+        if is_followed and not has_template and change.starts_rollout:
+            self._note(NEWER_ROLLOUT.format(change.ref))
 
     def _note(self, note: str) -> None:
         if note not in self._notes and len(self._notes) < _MOST_NOTES:
@@ -220,6 +226,10 @@ class Wait:
 
     def _say_if_nothing_matches(self) -> None:
         if not self._said_nothing_matches and self._observation.in_sync:
-            for empty in self._observation.empty_selections():
+            for empty in self._observation.empty_selections() or self._observation.unused_images():
                 self._said_nothing_matches = True
                 self.logs.notify("nothing matches yet; waiting for one", {"why": empty.message})
+
+
+def _at_most(limit: int, notes: list[str]) -> list[str]:
+    return notes if len(notes) <= limit else [*notes[:limit], f"and {len(notes) - limit:,} more notes"]

@@ -19,7 +19,8 @@ class Cache:
         old = self.objects.get(new.key)
         if old is not None:
             # The same version has another body when more of the object is kept than before.
-            if old.version == new.version and old.uid == new.uid and old.body == new.body:
+            is_same_version = old.version == new.version and old.uid == new.uid
+            if is_same_version and old.pod_template == new.pod_template and old.body == new.body:
                 return
             new.key, new.relabelled = old.key, not new.has_labels_of(old)
         self.objects[new.key] = new

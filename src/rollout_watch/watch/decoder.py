@@ -1,6 +1,7 @@
 """Bytes from the server in, snapshots out. What nobody reads is skipped by the parser, not built."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Generic, TypedDict, TypeVar
 from zlib import crc32
 
@@ -8,6 +9,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from rollout_watch.base.model import Json, Projection
+from rollout_watch.base.pod_template import PodTemplate, read_template
 from rollout_watch.base.projection import prune, union
 from rollout_watch.kube.failures import ApiError, TransportError
 from rollout_watch.kube.resources import Resource
@@ -71,19 +73,6 @@ class _Change(Struct, Generic[_T], gc=False):
     object: _T
 
 
-class _Container(Struct, gc=False):
-    image: str = ""
-
-
-class _PodSpec(Struct, gc=False):
-    containers: tuple[_Container, ...] = ()
-
-
-class _Template(Struct, gc=False):
-    spec: _PodSpec = msgspec.field(default_factory=_PodSpec)
-
-
-_decode_template = msgspec.json.Decoder(_Template).decode
 _raw_changes = msgspec.json.Decoder(_Change[Raw]).decode_lines
 
 
@@ -183,7 +172,7 @@ class Decoder:
             snapshot.template = crc32(template)
             snapshot.has_liveness_probe = b'"livenessProbe"' in template
             if self._reads_images:
-                snapshot.images = _images(template)
+                snapshot.pod_template = _pod_template(template)
         if self._kept is None:
             for write in body["metadata"].get("managedFields") or ():
                 write.pop("fieldsV1", None)
@@ -194,11 +183,10 @@ class Decoder:
         return snapshot
 
 
-def _images(template: bytes | Raw) -> tuple[str, ...]:
-    try:
-        return tuple([container.image for container in _decode_template(template).spec.containers])
-    except msgspec.ValidationError:
-        return ()  # Some kinds use the name for something other than pods.
+# The events of a rollout repeat one template.
+@lru_cache(maxsize=64)
+def _pod_template(template: bytes) -> PodTemplate | None:
+    return read_template(msgspec.json.decode(template), with_digest=True)
 
 
 def _keeps_whole(projection: Projection | None, *path: str) -> bool:

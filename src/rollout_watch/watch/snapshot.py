@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json
+from rollout_watch.base.pod_template import PodTemplate
 from rollout_watch.watch.scope import Key
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -24,7 +25,7 @@ class Snapshot(Struct, gc=False):
     _labels: bytes
     # A checksum of `spec.template` and its images, which stand in for the template itself.
     template: int | None = None
-    images: tuple[str, ...] = ()
+    pod_template: PodTemplate | None = None
     has_liveness_probe: bool = False
     # False once the cache has found that the version before it had the same labels.
     relabelled: bool = True
@@ -42,6 +43,10 @@ class Snapshot(Struct, gc=False):
     def body(self) -> Json:
         body: Json = self._content if isinstance(self._content, dict) else _unpack(self._content)
         return body
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        return self.pod_template.images if self.pod_template else ()
 
     @property
     def labels(self) -> dict[str, str] | None:

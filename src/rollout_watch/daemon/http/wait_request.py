@@ -54,7 +54,9 @@ def read_wait_request(data: bytes, daemon: WaitOptions) -> WaitRequest:
         manifests = [decode_target(each) for each in body.manifests]
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"the body is not a wait request: {error}") from None
-    if not _PLAIN_GOAL.fullmatch(body.for_ or "ready"):
+    if not all(
+        map(_PLAIN_GOAL.fullmatch, body.for_ if isinstance(body.for_, list) else [body.for_ or "ready"])
+    ):
         raise InputError(
             "`for` is ready, create, delete or condition=TYPE[=VALUE]; expressions are not taken"
         )

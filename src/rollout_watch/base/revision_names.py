@@ -1,0 +1,25 @@
+"""How StatefulSets, Kruise's workloads and Argo Rollouts name their revisions in their status."""
+
+from rollout_watch.base.model import Json
+
+NEWEST_FIELDS = ("updateRevision", "daemonSetHash", "currentPodHash")
+STABLE_FIELDS = ("currentRevision", "stableRS")
+
+
+def newest_revision_name(status: Json) -> str:
+    return _first(status, NEWEST_FIELDS)
+
+
+def replaced_revision_names(status: Json, *, is_outdated: bool) -> tuple[str, ...]:
+    """Those that came before the present template. A status that `is_outdated` names no other."""
+    newest, stable = _first(status, NEWEST_FIELDS), _first(status, STABLE_FIELDS)
+    if is_outdated:
+        return tuple(filter(None, dict.fromkeys((stable, newest))))
+    return (stable,) if stable and newest and stable != newest else ()
+
+
+def _first(status: Json, fields: tuple[str, ...]) -> str:
+    for field in fields:
+        if (name := status.get(field)) and isinstance(name, str):
+            return name
+    return ""

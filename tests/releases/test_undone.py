@@ -1,0 +1,200 @@
+"""A rollout that is rolled back, overtaken or pinned."""
+
+import asyncio
+
+import pytest
+
+from rollout_watch import RolloutFailed, RolloutSuperseded
+from tests.harness.objects import custom, daemonset, deployment, statefulset
+from tests.virtual import FIXED, GOOD, HOLD, MISSING, reasons, virtual, virtual_and_real
+
+WORKLOADS = pytest.mark.parametrize("build", [deployment, statefulset, daemonset])
+HISTORY = ("replicasets", "controllerrevisions")
+
+
+def name_of(obj):
+    return f"{obj['kind']}/{obj['metadata']['name']}"
+
+
+async def broken_release(scene, build=deployment, image=MISSING, **options):
+    await scene.healthy(build, **options)
+    await asyncio.sleep(2)
+    return scene.apply(build, image=image, **options)
+
+
+@WORKLOADS
+@pytest.mark.parametrize("given", [name_of, dict])
+@virtual
+async def test_undone_during_the_wait(scene, build, given):
+    wait = await scene.follow(given(await broken_release(scene, build)))
+    await wait.until(lambda event: event.causes)
+    scene.apply(build)
+    report = await wait.ends("superseded")
+    (blocker,) = report.blocking
+    assert (blocker.reason, blocker.message) == (
+        "Superseded",
+        f"its rollout was rolled back; it now runs {GOOD}",
+    )
+    assert "ImagePullBackOff" in reasons(blocker) or "ErrImagePull" in reasons(blocker)
+    assert not report.notes
+
+
+@WORKLOADS
+@virtual_and_real
+async def test_undone_before_the_wait(scene, build):
+    applied = await broken_release(scene, build, FIXED)
+    await scene.pods(where=lambda pod: pod["spec"]["containers"][0]["image"] == FIXED)
+    scene.apply(build)
+    await scene.outcome("superseded", applied, settle=0)
+    await scene.outcome("superseded", applied, timeout=0)
+    await scene.outcome("ready", name_of(applied), settle=0)
+
+
+@virtual
+async def test_the_error_is_a_failure_too(scene):
+    applied = await broken_release(scene)
+    scene.apply(deployment)
+    with pytest.raises(RolloutSuperseded, match="rolled back") as raised:
+        await (await scene.tracker()).wait_all(applied)
+    assert isinstance(raised.value, RolloutFailed)
+
+
+@WORKLOADS
+@virtual
+async def test_undone_while_the_watch_was_broken(scene, build):
+    wait = await scene.follow(name_of(await broken_release(scene, build)))
+    await wait.until(lambda event: event.causes)
+    scene.server.outage(20)
+    scene.apply(build)
+    scene.server.compact()
+    await wait.ends("superseded")
+
+
+@WORKLOADS
+@pytest.mark.parametrize("during", [True, False])
+@virtual
+async def test_a_newer_release_is_followed_unless_pinned(scene, build, during):
+    options = {"podManagementPolicy": "Parallel"} if build is statefulset else {}
+    applied = await broken_release(scene, build, HOLD if during else "app:2", **options)
+
+    async def start():
+        return await scene.follow(applied), await scene.follow(applied, pin=True)
+
+    following, pinned = await start() if during else (None, None)
+    await asyncio.sleep(5)
+    scene.apply(build, image=FIXED, **options)
+    for pod in scene.api.list("Pod", scene.namespace):
+        if pod["spec"]["containers"][0]["image"] == HOLD:
+            scene.api.delete(pod, grace=0)
+    following, pinned = (following, pinned) if during else await start()
+    assert "newer rollout" in (await following.ends("ready")).notes[0]
+    assert (
+        f"replaced by a later change; it now runs {FIXED}"
+        in (await pinned.ends("superseded")).blocking[0].message
+    )
+
+
+@virtual
+async def test_a_newer_release_after_a_wait_for_a_rollback_is_no_rollback(scene):
+    recreate = {"strategy": {"type": "Recreate"}}
+    await broken_release(scene, **recreate)
+    scene.apply(deployment, **recreate)
+    wait = await scene.follow("deploy/web", stable_for=100)
+    await asyncio.sleep(20)
+    scene.apply(deployment, image=FIXED, paused=True, **recreate)
+    await asyncio.sleep(20)
+    scene.apply(deployment, image=FIXED, **recreate)
+    await wait.ends("ready")
+
+
+@virtual
+async def test_a_return_to_the_release_that_was_shipped_passes(scene):
+    applied = await broken_release(scene, image=FIXED)
+    wait = await scene.follow(applied, stable_for=100)
+    await asyncio.sleep(5)
+    scene.apply(deployment, image=MISSING)
+    await asyncio.sleep(5)
+    scene.apply(deployment, image=FIXED)
+    assert not (await wait.ends("ready")).objects[0].assumed
+
+
+@pytest.mark.parametrize("build", [deployment, statefulset])
+@virtual
+async def test_scaling_is_no_change(scene, build):
+    applied = await broken_release(scene, build, FIXED)
+    scene.apply(build, image=FIXED, replicas=2)
+    wait = await scene.follow(applied, pin=True, stable_for=30)
+    await asyncio.sleep(5)
+    scene.apply(build, image=FIXED, replicas=3)
+    assert not (await wait.ends("ready")).notes
+    assert not scene.server.seen(plural="controllerrevisions")
+
+
+@virtual
+async def test_an_expression_can_wait_for_the_rollback(scene):
+    await broken_release(scene)
+    wait = await scene.follow(
+        "deploy/web", for_=f"jsonpath={{.spec.template.spec.containers[0].image}}={GOOD}"
+    )
+    await asyncio.sleep(5)
+    scene.apply(deployment)
+    await wait.ends("ready")
+
+
+@virtual
+async def test_superseded_outranks_a_failure(scene):
+    wait = await scene.follow(
+        await broken_release(scene),
+        also=[scene.apply(deployment, "api", image=MISSING)],
+        fail_fast=False,
+        grace=60,
+    )
+    await asyncio.sleep(5)
+    scene.apply(deployment)
+    assert len((await wait.ends("superseded")).blocking) == 2
+
+
+@pytest.mark.parametrize("trouble", ["forbidden", "broken"])
+@virtual
+async def test_revisions_that_cannot_be_read_leave_an_assumption(scene, trouble):
+    if trouble == "forbidden":
+        scene.server.denied.update(HISTORY)
+    else:
+        scene.server.broken["controllerrevisions"] = (AssertionError(), 1e6)
+    await broken_release(scene, daemonset)
+    wait, strict = await scene.follow("ds/web"), await scene.follow("ds/web", strict=True, timeout=200)
+    await asyncio.sleep(5)
+    scene.apply(daemonset)
+    report = await wait.ends("ready")
+    assert report.objects[0].assumed
+    assert "could not be read" in report.notes[-1]
+    await strict.ends("timeout")
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "newest", "stable"),
+    [
+        ("apps.kruise.io/v1", "CloneSet", "updateRevision", "currentRevision"),
+        ("argoproj.io/v1", "Rollout", "currentPodHash", "stableRS"),
+    ],
+)
+@pytest.mark.parametrize(("last", "outcome"), [("1", "superseded"), ("3", "ready")])
+@virtual
+async def test_the_catalogs_workloads(scene, api_version, kind, newest, stable, last, outcome):
+    def roll(version, was, ready):
+        spec = deployment("web", scene.namespace, image=f"app:{version}")["spec"]
+        applied = scene.api.apply(custom(api_version, kind, "web", scene.namespace, spec=spec))
+        counts = dict.fromkeys(
+            ["replicas", "updatedReplicas", "availableReplicas", "updatedReadyReplicas"], ready
+        )
+        status = {**counts, newest: version, stable: was, "phase": "Healthy" if ready else "Progressing"}
+        scene.api.patch_status(applied, status | {"observedGeneration": applied["metadata"]["generation"]})
+        return applied
+
+    roll("1", "1", 1)
+    applied = roll("2", "1", 0)
+    by_name = await scene.follow(name_of(applied), settle=0)
+    await asyncio.sleep(5)
+    roll(last, last, 1)
+    await by_name.ends(outcome)
+    await scene.outcome(outcome, applied, settle=0)
