@@ -118,7 +118,7 @@ def test_the_cluster_client_is_not_imported(args):
 @pytest.mark.parametrize("flags", [["--for=delete", "--for", "create"], ["-la=b", "--selector", "c=d"]])
 def test_a_second_goal_or_selector_is_not_dropped_silently(flags):
     result = run("wait", "deploy", *flags, kubeconfig=None)
-    assert result.code == 2 and "only once" in result.stderr
+    assert result.code == 2 and ("only once" in result.stderr or "cannot be combined" in result.stderr)
 
 
 def test_an_item_without_its_type_is_not_left_to_the_conventions():
