@@ -12,7 +12,7 @@ from rollout_watch.base.errors import (
     RolloutTimeout,
     RolloutWatchError,
 )
-from rollout_watch.base.events import Event, SkippedEvent, StatusEvent, StreamEvent, SummaryEvent
+from rollout_watch.base.events import Event, LogEvent, SkippedEvent, StatusEvent, StreamEvent, SummaryEvent
 from rollout_watch.base.model import Cause, ObjectRef, Report, Result, Status, Verdict
 from rollout_watch.rules import Rules, evaluate
 
@@ -26,6 +26,7 @@ __all__ = [
     "ClusterUnreachable",
     "Event",
     "InputError",
+    "LogEvent",
     "ObjectRef",
     "Report",
     "Result",

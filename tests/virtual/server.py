@@ -3,7 +3,7 @@
 import asyncio
 import json
 import random
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from typing import NamedTuple
 
 import anyio
@@ -55,6 +55,8 @@ class ApiServer:
         self.broken = {}
         # A container's log, given the request's route.
         self.pod_log = lambda route: ""
+        # The same for --follow-logs, as an async generator of bytes.
+        self.log_stream = None
         self.page_size = 500
         # Seconds that each event of a new watch takes.
         self.lag = 0.0
@@ -129,6 +131,12 @@ class ApiServer:
     @asynccontextmanager
     async def stream(self, path, query=(), *, accept="", silence):
         route = Route(path, query, accept)
+        if route.subresource == "log":
+            await self._arrive("log", route)
+            self._authorise("log", route)
+            async with aclosing(self.log_stream(route)) as chunks:
+                yield chunks
+            return
         await self._arrive("watch", route)
         self._authorise("watch", route, route.breadth)
         watch = Watch(route, int(route.query["resourceVersion"]), self.lag)

@@ -63,8 +63,21 @@ class RolloutEvent(Struct, frozen=True, kw_only=True):
     rollback: bool = False
 
 
+class LogEvent(Struct, frozen=True, kw_only=True, gc=False):
+    """One line from a container of `object`, under `follow_logs`."""
+
+    v: int = 1
+    type: Literal["log"] = "log"
+    seq: int
+    time: datetime
+    object: ObjectRef
+    pod: str
+    container: str
+    line: str
+
+
 class SkippedEvent(Struct, frozen=True, kw_only=True):
-    """The reader fell behind, and `count` events that later ones outdate were dropped."""
+    """The reader fell behind, and `count` events were dropped: outdated ones, and older log lines."""
 
     v: int = 1
     type: Literal["skipped"] = "skipped"
@@ -93,7 +106,7 @@ class SummaryEvent(Struct, frozen=True, kw_only=True):
     wait: int = 1
 
 
-Event: TypeAlias = StatusEvent | StreamEvent | RolloutEvent | SkippedEvent | SummaryEvent
+Event: TypeAlias = StatusEvent | StreamEvent | RolloutEvent | LogEvent | SkippedEvent | SummaryEvent
 
 
 def status_event(

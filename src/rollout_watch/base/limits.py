@@ -3,6 +3,7 @@
 LONGEST_MESSAGE = 1000
 LONGEST_REASON = 128
 MOST_CAUSES = 20
+LONGEST_LOG_LINE = 16_384
 
 
 def shorten(text: str, limit: int = LONGEST_MESSAGE) -> str:

@@ -41,6 +41,7 @@ def run_wait(
             namespaces=options.all_namespaces
             or len({each.namespace or options.namespace for each in targets}) > 1,
             stable_for=options.stable_for,
+            follows_logs=options.follow_logs,
             kubectl_flags=tuple(cluster.for_kubectl()),
         )
         renderer = ending.begin("look" if options.timeout == 0 else "wait", text, targets)

@@ -58,7 +58,7 @@ class Diagnoser:
         resource: Resource,
         namespace: str | None,
         news: Callable[[], None],
-        logs: bool,
+        log_lines: int,
         pod_labels: Mapping[str, str],
     ) -> None:
         self._diagnosis = diagnosis
@@ -66,7 +66,7 @@ class Diagnoser:
         self._kind = resource.kind if is_built_in(resource.group) else None
         self._namespace = namespace
         self._following: tuple[Hashable, ...] = ()
-        self._logs = self._new_logs() if logs else None
+        self._logs = self._new_logs(log_lines) if log_lines else None
         self._news = news
         self._needs = Needs(diagnosis.watches, news)
         self._own_pod: Pod | None = None
@@ -98,8 +98,25 @@ class Diagnoser:
         """Those that its findings rest on."""
         return [watch for watch in self._watches if watch.held is not None and not watch.is_forbidden]
 
+    def has_seen_pods(self, as_of: float) -> bool:
+        """Whether there is nothing more to learn of its pods as they were then. If not, `news` follows."""
+        watch = self._pod_watch
+        return watch is None or watch.is_forbidden or self.knows_pods(as_of)
+
+    def newest_pods(self, subject: Snapshot) -> list[Pod]:
+        """In place of an examination. `news` follows when they change."""
+        if self._kind == "Pod":
+            return [read_pod(subject)]
+        index = self._diagnosis.index
+        newest = newest_revision(subject, self._kind, index)
+        follows = (subject.uid, *([newest.replica_set.uid] if newest.replica_set else []))
+        index.follow(self._news, self._following, follows)
+        self._following = follows
+        # A Job that fails deletes its pods, which are then at their most telling.
+        return list(index.pods.of(subject.uid)) if self._kind == "Job" else newest.pods
+
     def forget_logs(self) -> None:
-        self._logs = self._logs and self._new_logs()
+        self._logs = self._logs and self._new_logs(self._logs.lines)
 
     def close(self) -> None:
         self._diagnosis.index.follow(self._news, self._following, ())
@@ -234,14 +251,18 @@ class Diagnoser:
             if warnings.applies_to_owner(event, pods, verdict.progress.get("desired", 0)):
                 builder.add(event.reason, warnings.steady(event.message))
 
-    def _new_logs(self) -> Logs:
+    def _new_logs(self, lines: int) -> Logs:
         return Logs(
-            self._diagnosis.informers, self._diagnosis.log_slots, self._namespace or "", self._on_logs
+            self._diagnosis.informers, self._diagnosis.log_slots, self._namespace or "", lines, self._on_logs
         )
 
     def _on_logs(self) -> None:
         self._news()
         self._diagnosis.watches.completed.notify()
+
+
+def may_have_pods(resource: Resource) -> bool:
+    return resource.namespaced and (resource.kind in ("Pod", *_POD_OWNERS) or not is_built_in(resource.group))
 
 
 def _of_own_pod(findings: Findings) -> Findings:

@@ -48,6 +48,9 @@ class ContainerState(Struct, frozen=True, gc=False):
     # Such as "init container setup".
     title: str
     running: bool
+    waiting: bool
+    ready: bool
+    restarts: int
     started: float
     liveness_period: int
     liveness_threshold: int
@@ -206,6 +209,9 @@ def _read_container(pod: Json, container: Container) -> ContainerState:
         name=container.name,
         title=container.title,
         running=container.is_running,
+        waiting=bool(container.waiting),
+        ready=container.is_running and container.status.get("ready") is True,
+        restarts=count(container.status, "restartCount"),
         started=parse_time(text(section(section(container.status, "state"), "running"), "startedAt")),
         liveness_period=count(probe, "periodSeconds", 10),
         liveness_threshold=count(probe, "failureThreshold", 3),

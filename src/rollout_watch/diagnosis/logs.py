@@ -10,6 +10,7 @@ from msgspec import Struct
 from rollout_watch.base.clock import now
 from rollout_watch.diagnosis.facts import Pod
 from rollout_watch.kube.failures import ApiError, RequestError
+from rollout_watch.kube.reader import LogQuery
 from rollout_watch.rules import Symptom
 from rollout_watch.watch.factory import InformerFactory
 
@@ -19,7 +20,7 @@ _PATIENCE = 10.0
 # The pauses after attempts that fail.
 _RETRIES = (2.0, 4.0, 8.0, 16.0, 32.0)
 # The kubelet sends these as the log, with status 200.
-_GONE = re.compile(
+LOG_GONE = re.compile(
     r"unable to retrieve container logs for |failed to (try resolving symlinks|open log file) "
 )
 
@@ -33,11 +34,17 @@ class _Tail(Struct):
 
 class Logs:
     def __init__(
-        self, informers: InformerFactory, slots: anyio.Semaphore, namespace: str, done: Callable[[], None]
+        self,
+        informers: InformerFactory,
+        slots: anyio.Semaphore,
+        namespace: str,
+        lines: int,
+        done: Callable[[], None],
     ) -> None:
         self._informers = informers
         self._slots = slots
         self._namespace = namespace
+        self.lines = lines
         self._done = done
         # By the symptom's message.
         self._tails: dict[str, _Tail] = {}
@@ -74,7 +81,7 @@ class Logs:
                 if code != 400:
                     break
             else:
-                if not _GONE.match(text) and (text or not problems):
+                if not LOG_GONE.match(text) and (text or not problems):
                     tail.text = text
                     self._done()
                     return
@@ -89,5 +96,5 @@ class Logs:
         async with self._slots:
             with anyio.fail_after(_PATIENCE):
                 return await self._informers.reader.log_tail(
-                    self._namespace, pod, container, previous=previous
+                    LogQuery(self._namespace, pod, container, previous, self.lines)
                 )

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from urllib.parse import quote
 
 import anyio
@@ -17,8 +17,11 @@ from rollout_watch.kube.resources import Resource
 # The server ends a healthy watch itself, so silence for this much longer is a dead connection.
 _SILENCE_MARGIN = 15.0
 _PROMPT_SECONDS = 10.0
-_LOG_LINES = 15
-_LOG_BYTES = 8192
+# A tail may take this much for each line that was asked for, but no less than 8 KiB.
+_BYTES_PER_LINE = 512
+_LARGEST_TAIL = 2**23
+# A container may be silent for good, so this only makes sure that a dead connection is replaced.
+_LOG_SILENCE = 120.0
 
 
 class Query(Struct, frozen=True):
@@ -30,6 +33,16 @@ class Query(Struct, frozen=True):
     labels: str | None = None
     fields: str | None = None
     metadata_only: bool = False
+
+
+class LogQuery(Struct, frozen=True):
+    namespace: str
+    pod: str
+    container: str
+    previous: bool = False
+    tail: int | None = None
+    # An RFC 3339 time.
+    since: str = ""
 
 
 class Reader:
@@ -77,13 +90,16 @@ class Reader:
         path = f"/openapi/v3/apis/{_segment(resource.group)}/{_segment(resource.version)}"
         return await self._connection.get(path)
 
-    async def log_tail(self, namespace: str, pod: str, container: str, *, previous: bool) -> str:
-        parameters = [("container", container), ("tailLines", str(_LOG_LINES))]
-        if previous:
-            parameters.append(("previous", "true"))
-        path = f"/api/v1/namespaces/{_segment(namespace)}/pods/{_segment(pod)}/log"
-        body = await self._connection.get(path, parameters, accept="*/*", limit=_LOG_BYTES)
-        return body.decode(errors="replace").rstrip()
+    async def log_tail(self, query: LogQuery) -> str:
+        """If the lines are too long, their end is kept."""
+        body = await self._connection.get(*_log_request(query), accept="*/*", limit=_LARGEST_TAIL)
+        return body[-max(query.tail or 0, 16) * _BYTES_PER_LINE :].decode(errors="replace").rstrip()
+
+    def log(self, query: LogQuery, *, follow: bool) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
+        """Each line starts with its time."""
+        path, parameters = _log_request(query)
+        parameters += [("timestamps", "true"), *([("follow", "true")] if follow else [])]
+        return self._connection.stream(path, parameters, accept="*/*", silence=_LOG_SILENCE)
 
 
 @asynccontextmanager
@@ -102,6 +118,17 @@ def _path(query: Query) -> str:
     if query.namespace is not None:
         segments += ["namespaces", query.namespace]
     return "".join(f"/{_segment(segment)}" for segment in (*segments, resource.plural))
+
+
+def _log_request(query: LogQuery) -> tuple[str, list[tuple[str, str]]]:
+    parameters = {
+        "container": query.container,
+        "tailLines": str(query.tail or ""),
+        "previous": "true" if query.previous else "",
+        "sinceTime": query.since,
+    }
+    path = f"/api/v1/namespaces/{_segment(query.namespace)}/pods/{_segment(query.pod)}/log"
+    return path, [(name, value) for name, value in parameters.items() if value]
 
 
 def _segment(text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 
 from rollout_watch.base.duration import format_duration
-from rollout_watch.base.events import Event, StatusEvent, StreamEvent, SummaryEvent
+from rollout_watch.base.events import Event, LogEvent, SkippedEvent, StatusEvent, StreamEvent, SummaryEvent
 from rollout_watch.output.changes import Changes
 from rollout_watch.output.closing import closing_lines
 from rollout_watch.output.names import Names
@@ -14,7 +14,14 @@ from rollout_watch.output.options import TextOptions
 from rollout_watch.output.renderer import Renderer
 from rollout_watch.output.standings import Standing, Standings
 from rollout_watch.output.text import Line, Style, encode, plain, stamped
-from rollout_watch.output.wording import lull_text, stream_line, stream_text, tally
+from rollout_watch.output.wording import (
+    followed_line,
+    lull_text,
+    skipped_line,
+    stream_line,
+    stream_text,
+    tally,
+)
 
 # With up to this many objects, a new status is printed as it arrives.
 _FEW = 3
@@ -48,6 +55,10 @@ class LineRenderer(Renderer):
                 self._changes.add(event)
             elif isinstance(event, StreamEvent) and self._standings.update_stream(event, now):
                 lines += self._changed() + _stamped(now, stream_line(event))
+            elif isinstance(event, LogEvent):
+                lines += _stamped(now, followed_line(event))
+            elif isinstance(event, SkippedEvent) and self._options.follows_logs:
+                lines += _stamped(now, skipped_line(event))
             elif isinstance(event, SummaryEvent):
                 self._finished = True
                 # The ending speaks of the rest.

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
-from rollout_watch.base.events import Event, StatusEvent, StreamEvent, SummaryEvent
+from rollout_watch.base.events import Event, LogEvent, SkippedEvent, StatusEvent, StreamEvent, SummaryEvent
 from rollout_watch.output.closing import closing_lines
 from rollout_watch.output.frame import Frame, width_of
 from rollout_watch.output.names import Names
@@ -12,6 +12,7 @@ from rollout_watch.output.options import TextOptions
 from rollout_watch.output.renderer import Renderer
 from rollout_watch.output.standings import Standings
 from rollout_watch.output.text import Line, encode, plain, wrap
+from rollout_watch.output.wording import followed_line, skipped_line
 
 _ERASE_RIGHT = "\x1b[K"
 _ERASE_BELOW = b"\x1b[J"
@@ -44,14 +45,19 @@ class LiveRenderer(Renderer):
 
     def feed(self, events: Sequence[Event]) -> bytes:
         now = self._clock()
+        logs: list[Line] = []
         for event in events:
             if isinstance(event, StatusEvent):
                 self._standings.update(event, now)
             elif isinstance(event, StreamEvent):
                 self._standings.update_stream(event, now)
+            elif isinstance(event, LogEvent):
+                logs.append(followed_line(event))
+            elif isinstance(event, SkippedEvent) and self._options.follows_logs:
+                logs.append(skipped_line(event))
             elif isinstance(event, SummaryEvent):
-                return self._finish(event)
-        return b""
+                return self._above_frame(logs) + self._finish(event)
+        return self._above_frame(logs)
 
     def tick(self) -> bytes:
         # Until the cluster has answered, a credential plugin may be asking something on this terminal.
@@ -63,12 +69,15 @@ class LiveRenderer(Renderer):
 
     def interject(self, line: str) -> bytes:
         """A log line, for a terminal that the log shares with this view."""
-        return self._draw([plain(line)], self._frame_lines() if self._on_screen else [])
+        return self._above_frame([plain(line)])
 
     def close(self) -> bytes:
         # Without a summary, the last frame is all that the user has: it stays.
         self._finished, self._on_screen = True, []
         return b""
+
+    def _above_frame(self, lines: list[Line]) -> bytes:
+        return self._draw(lines, self._frame_lines() if self._on_screen else []) if lines else b""
 
     def _frame_lines(self) -> list[Line]:
         return self._frame().lines(self._started, self._options.stable_for)

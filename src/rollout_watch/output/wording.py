@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rollout_watch.base.duration import format_duration
-from rollout_watch.base.events import StatusEvent, StreamEvent
+from rollout_watch.base.events import LogEvent, SkippedEvent, StatusEvent, StreamEvent
 from rollout_watch.base.model import GOAL_MET, Cause, Result
 from rollout_watch.output.options import TextOptions
 from rollout_watch.output.standings import Standing, Standings, standing_of
@@ -12,7 +12,6 @@ from rollout_watch.output.text import Line, Style
 # Most waits end within this time of their last object, and need no word about it.
 _LULL = 1.0
 _MOST_NODES = 3
-_MAX_LOG_LINES = 20
 
 
 def plural(count: int, noun: str) -> str:
@@ -51,7 +50,15 @@ def cause_lines(causes: Sequence[Cause]) -> list[Line]:
 
 
 def log_lines(logs: str) -> list[str]:
-    return logs.rstrip().split("\n")[-_MAX_LOG_LINES:]
+    return logs.rstrip().split("\n")
+
+
+def followed_line(event: LogEvent) -> Line:
+    return [(f"{event.pod}/{event.container} | ", Style.DIM), (event.line, Style.PLAIN)]
+
+
+def skipped_line(event: SkippedEvent) -> Line:
+    return [(f"output was read too slowly; up to {plural(event.count, 'log line')} left out", Style.YELLOW)]
 
 
 def stream_line(event: StreamEvent) -> Line:

@@ -1,14 +1,18 @@
 """Numbers events, remembers the latest of each subject, and hands them to readers without ever waiting."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from operator import attrgetter
 
+import anyio
+from anyio.lowlevel import checkpoint
 from msgspec import Struct
 
-from rollout_watch.base.clock import Wakeup
+from rollout_watch.base.clock import Wakeup, now
 from rollout_watch.base.events import (
     Event,
+    LogEvent,
     RolloutEvent,
     SkippedEvent,
     StatusEvent,
@@ -19,6 +23,12 @@ from rollout_watch.base.model import Identity, ObjectRef, Status, Verdict, ident
 
 # A reader may be this many events behind before outdated ones are dropped.
 BACKLOG = 10_000
+# Log lines, by their rough size in bytes. Past the first limit their streams wait for the reader, unless
+# it has stalled. Past the second, the older half is dropped.
+_LOGS_TO_PAUSE, _LOGS_TO_DROP = 2**17, 2**23
+_LOG_EVENT_SIZE = 200
+_STALLED = 5.0
+_BETWEEN_PAUSES = 100
 _SEQ = attrgetter("seq")
 
 
@@ -38,6 +48,7 @@ class Bus:
         self.streams: dict[Hashable, StreamEvent] = {}
         self._statuses: dict[Identity, LatestStatus] = {}
         self._seq = 0
+        self._mailboxes: list[Mailbox] = []
 
     def next_seq(self) -> int:
         self._seq += 1
@@ -46,6 +57,13 @@ class Bus:
     def publish(self, event: Event) -> None:
         for listener in self.listeners:
             listener(event)
+
+    async def room_for_logs(self, *, until: float) -> None:
+        """A container's log can wait on its node, as no other event can."""
+        if self._seq % _BETWEEN_PAUSES == 0:
+            await checkpoint()
+        for mailbox in tuple(self._mailboxes):
+            await mailbox.room_for_logs(until)
 
     def hold(self, subject: Identity) -> LatestStatus:
         latest = self._statuses.setdefault(subject, LatestStatus(subject))
@@ -83,10 +101,12 @@ class Bus:
     def mailbox(self, *, snapshot: bool = False) -> Iterator["Mailbox"]:
         mailbox = Mailbox(self.snapshot() if snapshot else ())
         self.listeners.append(mailbox.put)
+        self._mailboxes.append(mailbox)
         try:
             yield mailbox
         finally:
             self.listeners.remove(mailbox.put)
+            self._mailboxes.remove(mailbox)
             mailbox.close()
 
 
@@ -102,6 +122,10 @@ class Mailbox:
         self._believed: dict[Hashable, bool] = {}
         self._arrived = Wakeup()
         self._closed = False
+        self._log_size = 0
+        # While log streams have to wait: what ends that, and when the reader counts as stalled.
+        self._emptied: anyio.Event | None = None
+        self._stalled_at = math.inf
 
     def put(self, event: Event) -> None:
         # A rollout event follows its object's status event, and must be dropped with it.
@@ -110,9 +134,22 @@ class Mailbox:
         self._events.append(event)
         if len(self._events) == 1:
             self._arrived.set()
+        if isinstance(event, LogEvent):
+            self._log_size += _size(event)
+            if self._log_size > _LOGS_TO_DROP:
+                self._drop_older_logs()
+
+    async def room_for_logs(self, until: float) -> None:
+        if self._log_size > _LOGS_TO_PAUSE and not self._closed:
+            if self._emptied is None:
+                self._emptied, self._stalled_at = anyio.Event(), now() + _STALLED
+            if now() < (until := min(until, self._stalled_at)):
+                with anyio.CancelScope(deadline=until):
+                    await self._emptied.wait()
 
     def close(self) -> None:
         self._closed = True
+        self._resume_logs()
         self._arrived.set()
 
     async def take(self) -> list[Event]:
@@ -124,7 +161,25 @@ class Mailbox:
             events = sorted([self._skipped, *events], key=_SEQ)
         self._skipped, self._limit = None, BACKLOG
         self._believed.clear()
+        self._resume_logs()
         return events
+
+    def _resume_logs(self) -> None:
+        if self._emptied is not None:
+            self._emptied.set()
+        self._log_size, self._emptied = 0, None
+
+    def _drop_older_logs(self) -> None:
+        kept: list[Event] = []
+        dropped: list[Event] = []
+        for event in self._events:
+            if isinstance(event, LogEvent) and self._log_size > _LOGS_TO_DROP // 2:
+                self._log_size -= _size(event)
+                dropped.append(event)
+            else:
+                kept.append(event)
+        self._events = kept
+        self._note_skipped(dropped)
 
     def _keep_latest(self) -> None:
         latest: dict[Hashable, Event] = {}
@@ -153,6 +208,10 @@ class Mailbox:
         self._skipped = SkippedEvent(seq=first.seq, time=first.time, count=count)
 
 
+def _size(event: LogEvent) -> int:
+    return len(event.line) + _LOG_EVENT_SIZE
+
+
 def _is_deletion(event: StatusEvent) -> bool:
     return event.status is Status.NOT_FOUND and event.previous is not None
 
@@ -162,4 +221,4 @@ def _subject(event: Event) -> Hashable:
         return (event.type, *identity(event.object))
     if isinstance(event, StreamEvent):
         return event.type, event.resource, event.namespace, event.name
-    return event.seq  # No later event outdates a summary.
+    return event.seq  # No later event outdates a summary or a log line.

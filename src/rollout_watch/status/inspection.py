@@ -106,7 +106,7 @@ class Inspection:
             delay = _ROUTINE if is_routine else _DEBOUNCE
             self._timer.set(self._diagnose_at if moment < self._diagnose_at else moment + delay)
 
-    def examine(self, verdict: Verdict, *, is_one_of_few: bool, logs: bool) -> None:
+    def examine(self, verdict: Verdict, *, is_one_of_few: bool, log_lines: int) -> None:
         if verdict.status is Status.CURRENT:
             self._ready_at = min(self._ready_at, now())
             self._diagnose_at = min(self._diagnose_at, now())
@@ -117,7 +117,7 @@ class Inspection:
         if self._diagnoser is None:
             labels = pod_labels(snapshot, self._resource) if is_one_of_few else {}
             self._diagnoser = Diagnoser(
-                self._diagnosis, self._resource, snapshot.key[0], self._examine_soon, logs, labels
+                self._diagnosis, self._resource, snapshot.key[0], self._examine_soon, log_lines, labels
             )
         if verdict.status is Status.CURRENT:
             self._findings, self.uptime = self._diagnoser.measure(snapshot, ready_at=self._ready_at)

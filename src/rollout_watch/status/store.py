@@ -32,7 +32,8 @@ class Policy(Struct, frozen=True):
     rule: Rule
     expression: Expression | None
     diagnose: bool
-    logs: bool
+    # Of a crashed container; 0 for none.
+    log_lines: int
 
     def final_rule(self) -> Rule:
         return self.expression.over(self.rule) if self.expression else self.rule
@@ -143,7 +144,9 @@ class StatusStore:
         record.pod_followers += 1
         if record.uptime is None and record.snapshot is not None:
             inspection = record.inspection or self._inspect(record, record.snapshot)
-            inspection.examine(record.verdict, is_one_of_few=self._has_few_objects, logs=self.policy.logs)
+            inspection.examine(
+                record.verdict, is_one_of_few=self._has_few_objects, log_lines=self.policy.log_lines
+            )
             record.uptime, record.faults = inspection.uptime, inspection.faults
 
     def unfollow_pods(self, record: Record) -> None:
@@ -164,7 +167,7 @@ class StatusStore:
         if inspection is None or snapshot is None:
             return
         verdict = self._rule.judge(snapshot.body, self._context_reader.context)
-        inspection.examine(verdict, is_one_of_few=self._has_few_objects, logs=self.policy.logs)
+        inspection.examine(verdict, is_one_of_few=self._has_few_objects, log_lines=self.policy.log_lines)
         # A handler may be waiting for proof that the faults are not stale.
         self._publish(record, snapshot, verdict, always=bool(record.faults))
 

@@ -1,5 +1,6 @@
 """The options of a wait. The flags, the keywords of `wait_all` and the fields of /v1/wait come from here."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,6 +50,12 @@ def _images(given: str | Iterable[str]) -> tuple[ImageRef, ...]:
         if (other := by_repository.setdefault((image.registry, image.path), image))[:4] != image[:4]:
             raise InputError(f"--image {other.text} and --image {text} cannot both hold")
     return tuple(by_repository.values())
+
+
+def _line_count(given: int | str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,3}|10000", str(given)):
+        raise InputError(f"log-lines must be a whole number from 1 to 10000, not {given!r}")
+    return int(given)
 
 
 def _types(given: str | Iterable[str]) -> tuple[str, ...]:
@@ -145,11 +152,25 @@ class WaitOptions:
         "Show a crashed container's last lines. Logs can hold secrets.",
         not_over_http="logs can hold secrets",
     )
+    log_lines: Option[int | str, int] = Option(
+        15,
+        "--log-lines N",
+        "How many lines --logs shows.",
+        parse=_line_count,
+        not_over_http="logs can hold secrets",
+        shown="15",
+    )
+    follow_logs: Option[bool, bool] = switch(
+        "--follow-logs",
+        "Stream the logs of unready containers, and of Jobs. Logs can hold secrets.",
+        on="wait",
+        not_over_http="logs can hold secrets",
+    )
 
     def __post_init__(self) -> None:
         if self.timeout is not None and self.stable_for and self.stable_for >= self.timeout:
             raise InputError("stable-for must be shorter than the timeout, or the wait could never succeed")
-        if self.logs and not self.diagnose:
+        if (self.logs or self.follow_logs) and not self.diagnose:
             raise InputError("logs are part of the diagnosis, which is turned off")
         if self.goal != "ready" and (given := [name for name in _OF_A_RELEASE if getattr(self, name)]):
             raise InputError(f"--{given[0]} cannot be combined with --for {self.goal}")
@@ -167,6 +188,11 @@ class WaitOptions:
     def settle_time(self) -> float:
         """0 where nothing settles."""
         return self.settle if self.awaits_readiness and self.diagnose and self.timeout != 0 else 0.0
+
+    @cached_property
+    def log_tail(self) -> int:
+        """0 where no logs are shown."""
+        return self.log_lines if self.logs else 0
 
     @cached_property
     def expression(self) -> Expression | None:

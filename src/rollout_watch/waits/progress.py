@@ -92,7 +92,9 @@ class Progress:
         self.met_by_list = False
         self.attached = False
         self.dead_pods: DeadPods | None = None
-        policy = Policy(rule, options.expression, options.diagnose and options.goal == "ready", options.logs)
+        policy = Policy(
+            rule, options.expression, options.diagnose and options.goal == "ready", options.log_tail
+        )
         self.store, self.subscription = cluster.open_store(query.resource, query.scopes, policy, query.detail)
         self.evidence = ReleaseEvidence(cluster, self.store)
         self.evidence.outdated.add(self._on_time)

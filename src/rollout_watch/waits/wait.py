@@ -16,6 +16,7 @@ from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
 from rollout_watch.waits import proof
+from rollout_watch.waits.log_follower import LogFollower
 from rollout_watch.waits.observation import Observation, StandingObservation
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.progress import Change
@@ -68,6 +69,8 @@ class Wait:
         self._scope = anyio.CancelScope()
         self._said_nothing_matches = False
         self._notes: dict[str, None] = {}
+        follows = options.follow_logs and options.goal == "ready" and options.timeout != 0
+        self._follower = LogFollower(cluster, options) if follows else None
         # Set however `run` ends, also when it is cancelled.
         self.report: Report | None = None
 
@@ -78,19 +81,29 @@ class Wait:
         """An error carries the report too."""
         outcome: Outcome = "interrupted"
         error: RolloutWatchError | None = None
+        decided: Report | None = None
         try:
             with self._cluster.until_stopped(), self._scope:
-                outcome = await self._follow()
+                decided = await self._conclude(await self._follow())
         except RolloutWatchError as raised:
             outcome, error = "error", raised
             raise
         finally:
-            report = self.report = self._report(outcome, error)
+            report = self.report = decided if decided and not error else self._report(outcome, error)
             if error is not None:
                 error.report = report
+            if self._follower is not None:
+                self._follower.close()
             self._observation.close()
             if self._publishes:
                 self._cluster.bus.publish(summary_of(report, self._cluster.bus.next_seq()))
+        return report
+
+    async def _conclude(self, outcome: Outcome) -> Report:
+        # First, since objects may change while the last lines are read.
+        report = self._report(outcome, None)
+        if self._follower is not None:
+            await self._follower.finish()
         return report
 
     async def _follow(self) -> Outcome:
@@ -99,6 +112,8 @@ class Wait:
         while True:
             self._observation.resolve()
             self._observation.repeat_streams()
+            if self._follower is not None:
+                self._follower.notice(self._parts)
             outcome = self._outcome()
             if outcome is None:
                 explained = explained and now() >= self._deadline
