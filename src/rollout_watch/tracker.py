@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from types import TracebackType
@@ -12,16 +12,26 @@ from typing import Any, Concatenate, ParamSpec, Self
 from anyio.from_thread import start_blocking_portal
 from msgspec.structs import replace
 
-from rollout_watch.base.errors import RolloutFailed, RolloutSuperseded, RolloutTimeout, RolloutWatchError
+from rollout_watch.base import log
+from rollout_watch.base.errors import (
+    InputError,
+    RolloutFailed,
+    RolloutSuperseded,
+    RolloutTimeout,
+    RolloutWatchError,
+)
 from rollout_watch.base.events import Event, StatusEvent
 from rollout_watch.base.model import Projection, Report
 from rollout_watch.base.scheduler import Scheduler
 from rollout_watch.kube.connection import connect
 from rollout_watch.kube.kubeconfig import KubeconfigSource
+from rollout_watch.kube.settings import parse_contexts
 from rollout_watch.rules import RuleSource, as_rules
 from rollout_watch.status.bus import Bus, Mailbox
 from rollout_watch.status.cluster import Cluster, running_cluster
+from rollout_watch.status.context_bus import ContextBus
 from rollout_watch.targets import Target, check_namespace, from_objects
+from rollout_watch.waits.fleet import FleetWait
 from rollout_watch.waits.observation import StandingObservation
 from rollout_watch.waits.options import OPTIONS, WaitOptions
 from rollout_watch.waits.progress import Change
@@ -54,6 +64,7 @@ class Tracker:
 
     The cluster is found as kubectl finds it, unless a kubernetes-asyncio `api_client` is given.
     `namespace` replaces the context's. `rules` is a `Rules`, or one or more rule files.
+    With `contexts`, each wait runs in all of those clusters at once.
     """
 
     def __init__(
@@ -66,7 +77,11 @@ class Tracker:
         rules: RuleSource | None = None,
         as_user: str | None = None,
         as_groups: Sequence[str] = (),
+        contexts: str | Collection[str] | None = None,
     ) -> None:
+        if contexts is not None and (context or api_client):
+            raise InputError("contexts cannot be combined with context or api_client")
+        self._contexts = () if contexts is None else parse_contexts(contexts)
         self._rules = as_rules(rules)
         self._bus = Bus()
         self._connect = partial(
@@ -79,14 +94,16 @@ class Tracker:
             as_groups=[as_groups] if isinstance(as_groups, str) else as_groups,
         )
         self._cluster: Cluster | None = None
+        self._fleet: dict[str, Cluster] = {}
         self._exit = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         if self._cluster is not None:
             raise RolloutWatchError("this tracker is already running")
         async with AsyncExitStack() as stack:
-            connection = await stack.enter_async_context(self._connect())
-            self._cluster = await stack.enter_async_context(running_cluster(connection, self._bus))
+            self._fleet = {name: await self._start(stack, name) for name in self._contexts}
+            self._bus.sources = [cluster.bus for cluster in self._fleet.values()]
+            self._cluster = next(iter(self._fleet.values()), None) or await self._start(stack)
             self._exit, self._loop = stack.pop_all(), asyncio.get_running_loop()
         return self
 
@@ -106,12 +123,12 @@ class Tracker:
         `objs` may mix manifest dicts, Paths, clients' objects and strings such as "deploy/web".
         The keywords are the options of `rollout-watch wait`. A timeout of 0 looks once; None has no limit.
         """
-        cluster = self._running()
+        self._running()
         if options.get("rules") is None:
             options["rules"] = self._rules
         parsed = WaitOptions(**options)
         targets = from_objects(objs, selector=parsed.selector, select_all=parsed.select_all)
-        report = await Wait(cluster, targets, parsed).run()
+        report = await self._new_wait(targets, parsed).run()
         if report.outcome == "superseded":
             raise RolloutSuperseded(report)
         if report.outcome == "failed":
@@ -133,6 +150,18 @@ class Tracker:
                 yield _Events(mailbox)
             finally:
                 cluster.stopping.discard(mailbox.close)
+
+    async def _start(self, stack: AsyncExitStack, context: str | None = None) -> Cluster:
+        with log.about_context(context):
+            connecting = self._connect(context=context) if context else self._connect()
+            connection = await stack.enter_async_context(connecting)
+            bus = ContextBus(self._bus, context) if context else self._bus
+            return await stack.enter_async_context(running_cluster(connection, bus))
+
+    def _new_wait(self, targets: Sequence[Target], options: WaitOptions) -> Wait | FleetWait:
+        if self._fleet:
+            return FleetWait(self._fleet, targets, options, self._bus)
+        return Wait(self._running(), targets, options)
 
     def _running(self) -> Cluster:
         if self._cluster is None:
@@ -169,6 +198,9 @@ class ServiceTracker(Tracker):
     @property
     def scheduler(self) -> Scheduler:
         return self._running().scheduler
+
+    def own_wait(self, targets: Sequence[Target], options: WaitOptions) -> Wait | FleetWait:
+        return self._new_wait(targets, options)
 
     def new_wait(
         self,

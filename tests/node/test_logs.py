@@ -38,7 +38,7 @@ def test_a_job_is_heard_from_its_first_line_to_its_last(cluster, namespace, wait
 def test_a_burst_at_the_very_end_is_all_that_kubectl_shows(cluster, namespace, wait):
     cluster.api.apply(workloads.job("task", namespace, "sleep 5; seq 30000"))
     heard = lines(wait("job/task", "--follow-logs", "-o", "json", code=0))
-    assert heard == cluster.kubectl("logs", "job/task", "-n", namespace).splitlines() != []
+    assert heard == cluster.kubectl("logs", "job/task", "-n", namespace).stdout.splitlines() != []
 
 
 def test_a_job_that_is_killed_keeps_its_last_words(cluster, namespace, wait):

@@ -44,6 +44,7 @@ class StreamEvent(Struct, frozen=True, kw_only=True):
     namespace: str | None
     name: str | None
     message: str
+    context: str | None = None
 
 
 class RolloutEvent(Struct, frozen=True, kw_only=True):

@@ -1,19 +1,36 @@
 """Logging through structlog, which is imported only when there is something to say."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 # The command's set-up of structlog, put off until the first message.
 before_first_use: list[Callable[[], None]] = []
+_context: ContextVar[str | None] = ContextVar("context", default=None)
+
+
+@contextmanager
+def about_context(name: str | None) -> Iterator[None]:
+    """What this block logs, and the tasks that it starts, names this kubeconfig context."""
+    token = _context.set(name)
+    try:
+        yield
+    finally:
+        _context.reset(token)
 
 
 def warning(message: str, **fields: object) -> None:
-    _logger().warning(message, **fields)
+    _logger().warning(message, **_with_context(fields))
 
 
 def info(message: str, **fields: object) -> None:
-    _logger().info(message, **fields)
+    _logger().info(message, **_with_context(fields))
+
+
+def _with_context(fields: dict[str, object]) -> dict[str, object]:
+    return {"context": name, **fields} if (name := _context.get()) else fields
 
 
 def _logger() -> Any:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct, field, to_builtins
-from msgspec.structs import force_setattr
+from msgspec.structs import astuple, force_setattr
 
 from rollout_watch.base.limits import LONGEST_MESSAGE, LONGEST_REASON, MOST_CAUSES, shorten
 
@@ -20,6 +20,8 @@ Goal: TypeAlias = Literal["ready", "create", "delete"]
 GOAL_MET: dict[Goal, str] = {"ready": "ready", "create": "created", "delete": "deleted"}
 # Group, kind, namespace and name.
 Identity: TypeAlias = tuple[str, str, str | None, str | None]
+# And the context, to tell apart the objects of several clusters.
+FleetIdentity: TypeAlias = tuple[str, str, str | None, str | None, str | None]
 Outcome: TypeAlias = Literal["ready", "failed", "superseded", "timeout", "error", "interrupted"]
 
 
@@ -117,11 +119,31 @@ class ObjectRef(Struct, frozen=True, rename="camel", gc=False):
 
     def __str__(self) -> str:
         name = f"{self.namespace}/{self.name}" if self.namespace else self.name
-        return self.kind if self.name is None else f"{self.kind} {name}"
+        text = self.kind if self.name is None else f"{self.kind} {name}"
+        return f"{text} in {self.context}" if self.context else text
+
+    @property
+    def context(self) -> str | None:
+        """Its kubeconfig context, if the tracker has several."""
+        return None
+
+
+class _RefInContext(ObjectRef, frozen=True, kw_only=True, rename="camel", gc=False):
+    """A class of its own, so that the JSON of a single cluster has no such field."""
+
+    context: str = ""
+
+
+def in_context(ref: ObjectRef, context: str) -> ObjectRef:
+    return _RefInContext(*astuple(ref), context=context)
 
 
 def identity(ref: ObjectRef) -> Identity:
     return ref.api_version.rpartition("/")[0], ref.kind, ref.namespace, ref.name
+
+
+def fleet_identity(ref: ObjectRef) -> FleetIdentity:
+    return ref.api_version.rpartition("/")[0], ref.kind, ref.namespace, ref.name, ref.context
 
 
 class Result(Struct, frozen=True, gc=False):

@@ -56,6 +56,7 @@ def main() -> None:
 @flags.options_of("wait")
 @flags.result_output()
 @flags.cluster
+@flags.contexts
 @flags.server
 def wait(
     targets: Sequence[str],
@@ -63,6 +64,7 @@ def wait(
     options: OptionParser,
     output: OutputFlags,
     cluster: ClusterFlags,
+    contexts: Sequence[str],
     server: flags.ServerFlags | None,
 ) -> None:
     """Wait until all are ready, one fails, or time runs out.
@@ -79,7 +81,7 @@ def wait(
     """
     from rollout_watch.cli.waiting import run_wait
 
-    sys.exit(run_wait(targets, files, options, output, cluster, server))
+    sys.exit(run_wait(targets, files, options, output, cluster.within(contexts), server))
 
 
 @main.command(epilog=_EXIT_CODES)
@@ -88,8 +90,14 @@ def wait(
 @flags.options_of("status")
 @flags.result_output(problems=True)
 @flags.cluster
+@flags.contexts
 def status(
-    targets: Sequence[str], files: Files, options: OptionParser, output: OutputFlags, cluster: ClusterFlags
+    targets: Sequence[str],
+    files: Files,
+    options: OptionParser,
+    output: OutputFlags,
+    cluster: ClusterFlags,
+    contexts: Sequence[str],
 ) -> None:
     """Look once, without waiting.
 
@@ -103,7 +111,7 @@ def status(
     from rollout_watch.cli.waiting import run_wait
 
     once = partial(options, timeout=0, grace=None)
-    sys.exit(run_wait(targets, files, once, output, cluster, default_types=True))
+    sys.exit(run_wait(targets, files, once, output, cluster.within(contexts), default_types=True))
 
 
 @main.command(context_settings={"auto_envvar_prefix": "ROLLOUT_WATCH"})

@@ -1,6 +1,6 @@
 """The flags that several commands share, and their way into typed values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -22,6 +22,10 @@ class ClusterFlags(NamedTuple):
     context: str | None
     as_user: str | None
     as_groups: tuple[str, ...]
+    contexts: str | None = None
+
+    def within(self, contexts: Sequence[str]) -> "ClusterFlags":
+        return self._replace(contexts=",".join(contexts)) if contexts else self
 
     def for_kubectl(self) -> list[str]:
         given = [("kubeconfig", self.kubeconfig), ("context", self.context), ("as", self.as_user)]
@@ -197,6 +201,12 @@ cluster = _gathered(
             "--as-group", multiple=True, metavar="GROUP", help="Impersonate this group; repeatable."
         ),
     },
+)
+contexts = click.option(
+    "--contexts",
+    multiple=True,
+    metavar="NAME,...",
+    help="The same targets in all of these contexts at once.",
 )
 server = _gathered(
     "server",

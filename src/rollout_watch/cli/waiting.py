@@ -8,6 +8,7 @@ from rollout_watch.cli.ending import EXIT_CODES, Ending
 from rollout_watch.cli.flags import ClusterFlags, Files, OptionParser, OutputFlags, ServerFlags
 from rollout_watch.cli.remote.request import refuse_local_flags, request_body
 from rollout_watch.cli.serving import selections
+from rollout_watch.kube.settings import parse_contexts
 from rollout_watch.output import TextOptions
 from rollout_watch.targets import Target, parse_arguments, read_targets
 from rollout_watch.waits.options import WaitOptions
@@ -32,6 +33,8 @@ def run_wait(
     def run() -> int:
         if server is not None:
             refuse_local_flags(parse.keywords, cluster)
+        if cluster.context and cluster.contexts is not None:
+            raise InputError("give either --context or --contexts, not both")
         options = parse()
         targets = _targets(words, files, options, default_types)
         text = TextOptions(
@@ -41,6 +44,7 @@ def run_wait(
             namespaces=options.all_namespaces
             or len({each.namespace or options.namespace for each in targets}) > 1,
             stable_for=options.stable_for,
+            contexts=() if cluster.contexts is None else parse_contexts(cluster.contexts),
             follows_logs=options.follow_logs,
             kubectl_flags=tuple(cluster.for_kubectl()),
         )
@@ -57,7 +61,7 @@ def run_wait(
         from rollout_watch.tracker import ServiceTracker
 
         async def wait(tracker: ServiceTracker) -> int:
-            waiting = tracker.new_wait(targets, options)
+            waiting = tracker.own_wait(targets, options)
             try:
                 return EXIT_CODES[(await waiting.run()).outcome]
             finally:

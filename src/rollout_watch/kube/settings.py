@@ -2,7 +2,7 @@
 
 import base64
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -47,6 +47,13 @@ def choose(kubeconfig: KubeconfigSource | None, context: str | None) -> Settings
         f"no cluster is configured: {problem}, and this is not a pod with a service account token; "
         "set KUBECONFIG or use --kubeconfig"
     )
+
+
+def parse_contexts(given: str | Collection[str]) -> tuple[str, ...]:
+    names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+    if not (isinstance(names, Collection) and names and all(isinstance(n, str) and n for n in names)):
+        raise InputError(f"contexts takes one or more names, such as 'east,west', not {given!r}")
+    return tuple(dict.fromkeys(names))
 
 
 def default_namespace() -> str:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from msgspec.structs import replace
 
 from rollout_watch.base.events import StatusEvent
-from rollout_watch.base.model import Cause, Identity, Status, identity
+from rollout_watch.base.model import Cause, FleetIdentity, Status, fleet_identity
 from rollout_watch.output.folding import ShownCauses, cause_key, fold, merged
 from rollout_watch.output.names import Names
 from rollout_watch.output.options import TextOptions
@@ -20,10 +20,10 @@ _MAX_NAMES = 5
 class Changes:
     def __init__(self, options: TextOptions, names: Names) -> None:
         self._options, self._names = options, names
-        self._pending: dict[Identity, StatusEvent] = {}
-        self._printed: dict[Identity, StatusEvent] = {}
+        self._pending: dict[FleetIdentity, StatusEvent] = {}
+        self._printed: dict[FleetIdentity, StatusEvent] = {}
         # Each object with each cause that it has had, so that a cause which comes and goes is news once.
-        self._told: set[tuple[Identity, Hashable]] = set()
+        self._told: set[tuple[FleetIdentity, Hashable]] = set()
         self._causes = ShownCauses()
         self._troubles: set[tuple[Status, str]] = set()
         # Among what is pending: an object has another status, or a kind of trouble is new to this wait.
@@ -33,7 +33,7 @@ class Changes:
         return bool(self._pending)
 
     def add(self, event: StatusEvent) -> None:
-        key = identity(event.object)
+        key = fleet_identity(event.object)
         if event.causes:
             # A wait shows logs once, at its end.
             causes = (replace(cause, logs=None) for cause in event.causes)
@@ -63,7 +63,7 @@ class Changes:
         if rest := [event.object for group in groups[_MAX_GROUPS:] for event in group]:
             blocks.append([plain(f"also changed: {self._names.some(rest, len(rest), _MAX_NAMES)}")])
         for event in events:
-            key = identity(event.object)
+            key = fleet_identity(event.object)
             self._printed[key] = event
             self._told.update((key, cause_key(cause)) for cause in event.causes)
         return blocks
@@ -83,5 +83,5 @@ class Changes:
         )
 
     def _untold(self, event: StatusEvent) -> list[Cause]:
-        key = identity(event.object)
+        key = fleet_identity(event.object)
         return [cause for cause in event.causes if (key, cause_key(cause)) not in self._told]

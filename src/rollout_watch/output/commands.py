@@ -16,6 +16,8 @@ def further_command(blocker: Result, flags: Sequence[str]) -> str | None:
     words = ["kubectl", *_arguments(blocker)]
     if blocker.object.namespace:
         words += ["-n", blocker.object.namespace]
+    if blocker.object.context:
+        words.append(f"--context={blocker.object.context}")
     command = shlex.join([*words, *flags])
     return command if printable(command) == command else None
 

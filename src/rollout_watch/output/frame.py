@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from rollout_watch.base.duration import format_duration
-from rollout_watch.base.model import Identity, Status
+from rollout_watch.base.model import FleetIdentity, Status
 from rollout_watch.output.names import Names
 from rollout_watch.output.standings import Row, Standing, Standings
 from rollout_watch.output.text import Line, Span, Style, cells, plain, printable
@@ -85,7 +85,7 @@ class Frame:
             lines.append([(f"  … {rest:,} more with other problems", Style.DIM)])
         return lines
 
-    def _blocks(self, groups: Sequence[dict[Identity, Row]], each: int) -> list[list[Line]]:
+    def _blocks(self, groups: Sequence[dict[FleetIdentity, Row]], each: int) -> list[list[Line]]:
         samples = [sorted(islice(group.values(), each), key=lambda row: row.position) for group in groups]
         columns = self._columns([row for sample in samples for row in sample])
         blocks = []

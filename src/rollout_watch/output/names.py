@@ -19,22 +19,27 @@ def full_type(ref: ObjectRef) -> str:
 def label(ref: ObjectRef, *, namespace: bool = True) -> str:
     type_ = full_type(ref) if ref.kind in _SHARED_KINDS else ref.kind.lower()
     name = "*" if ref.name is None else ref.name or "(unnamed)"
-    return f"{ref.namespace}/{type_}/{name}" if namespace and ref.namespace else f"{type_}/{name}"
+    path = f"{ref.namespace}/{type_}/{name}" if namespace and ref.namespace else f"{type_}/{name}"
+    return f"{context_prefix(ref)}{path}"
+
+
+def context_prefix(ref: ObjectRef) -> str:
+    return f"{ref.context}:" if ref.context else ""
 
 
 class Names:
     """An object keeps the name that it was first given, so that a search of the log finds every line.
 
-    Unless `namespaces` are always shown, that of the first object goes without saying.
+    Unless `namespaces` are always shown, that of each context's first object goes without saying.
     """
 
     def __init__(self, namespaces: bool) -> None:
         self._always = namespaces
-        self._implied: str | None = None
+        self._implied: dict[str | None, str | None] = {}
 
     def of(self, ref: ObjectRef) -> str:
-        self._implied = self._implied or ref.namespace
-        return label(ref, namespace=self._always or ref.namespace != self._implied)
+        implied = self._implied[ref.context] = self._implied.get(ref.context) or ref.namespace
+        return label(ref, namespace=self._always or ref.namespace != implied)
 
     def some(self, refs: Iterable[ObjectRef], count: int, limit: int) -> str:
         """The first `limit` of `count` objects."""

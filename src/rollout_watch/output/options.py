@@ -15,6 +15,7 @@ class TextOptions(Struct, frozen=True, kw_only=True):
     namespaces: bool = False
     # In seconds.
     stable_for: float = 0.0
+    contexts: tuple[str, ...] = ()
     follows_logs: bool = False
     # The flags that lead kubectl to the same cluster.
     kubectl_flags: tuple[str, ...] = ()

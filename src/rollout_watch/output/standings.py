@@ -6,7 +6,7 @@ from enum import IntEnum
 from itertools import count, islice
 
 from rollout_watch.base.events import Event, StatusEvent, StreamEvent
-from rollout_watch.base.model import Identity, Result, Status, identity
+from rollout_watch.base.model import FleetIdentity, Result, Status, fleet_identity
 from rollout_watch.output.options import TextOptions
 from rollout_watch.output.text import Style
 from rollout_watch.waits.goal import is_met
@@ -44,9 +44,9 @@ def problem_of(state: StatusEvent | Result) -> str:
 def latest(events: Iterable[Event]) -> list[StatusEvent]:
     """Each object's last status, in the order of their first."""
     rows: list[StatusEvent] = []
-    numbers: dict[Identity, int] = {}
+    numbers: dict[FleetIdentity, int] = {}
     for event in (event for event in events if isinstance(event, StatusEvent)):
-        key = identity(event.object)
+        key = fleet_identity(event.object)
         # Saved objects may share a name; only a change of one replaces its row.
         if event.previous is not None and key in numbers:
             rows[numbers[key]] = event
@@ -71,12 +71,14 @@ class Standings:
     def __init__(self, options: TextOptions) -> None:
         self._options = options
         self.selecting, self.goal = options.selecting, options.goal
-        self._rows: dict[Identity, Row] = {}
+        self._rows: dict[FleetIdentity, Row] = {}
         self._positions = count()
-        self._groups: list[dict[str, dict[Identity, Row]]] = [{} for _ in Standing]
+        self._groups: list[dict[str, dict[FleetIdentity, Row]]] = [{} for _ in Standing]
         self.counts = [0 for _ in Standing]
-        self.stale_streams: dict[tuple[str, str | None, str | None], StreamEvent] = {}
+        self.stale_streams: dict[tuple[str | None, ...], StreamEvent] = {}
         self.has_synced = False
+        # The contexts from which no event has come.
+        self.silent_contexts = dict.fromkeys(options.contexts)
         # Since when nothing has blocked.
         self.clear_since: float | None = None
 
@@ -84,25 +86,27 @@ class Standings:
         return len(self._rows)
 
     def update(self, event: StatusEvent, now: float) -> None:
+        self.silent_contexts.pop(event.object.context or "", None)
         self._place(event, now)
         self._time_clearness(now)
 
     def _time_clearness(self, now: float) -> None:
-        if not self._rows or self.counts[Standing.DONE] < len(self) or self.stale_streams:
+        is_blind = self.stale_streams or self.silent_contexts
+        if not self._rows or self.counts[Standing.DONE] < len(self) or is_blind:
             self.clear_since = None
         elif self.clear_since is None:
             self.clear_since = now
 
     def _place(self, event: StatusEvent, now: float) -> None:
-        key = identity(event.object)
+        key = fleet_identity(event.object)
         if self._has_left(event):
             self._remove(key)
             return
         old = self._rows.get(key)
         if event.object.name is not None and event.status is not Status.NOT_FOUND:
             # The row of an empty selection gives way to its first member.
-            self._remove((*key[:3], None))
-            self._remove((*key[:2], None, None))
+            self._remove((*key[:3], None, key[4]))
+            self._remove((*key[:2], None, None, key[4]))
         standing = standing_of(event, self._options)
         problem = "" if standing is Standing.DONE else problem_of(event)
         row = Row(event, standing, problem, old.position if old else next(self._positions))
@@ -121,7 +125,7 @@ class Standings:
             return False
         return self.selecting or event.reason == "NotSelected"
 
-    def _remove(self, key: Identity) -> None:
+    def _remove(self, key: FleetIdentity) -> None:
         row = self._rows.pop(key, None)
         if row:
             groups = self._groups[row.standing]
@@ -132,7 +136,8 @@ class Standings:
 
     def update_stream(self, event: StreamEvent, now: float) -> bool:
         """Whether this is news: a stream's first sync is not."""
-        key = (event.resource, event.namespace, event.name)
+        key = (event.resource, event.namespace, event.name, event.context)
+        self.silent_contexts.pop(event.context or "", None)
         is_news = event.state != "synced" or key in self.stale_streams
         if event.state == "synced":
             self.has_synced = True
@@ -142,9 +147,9 @@ class Standings:
         self._time_clearness(now)
         return is_news
 
-    def blocking_groups(self, limit: int) -> list[dict[Identity, Row]]:
+    def blocking_groups(self, limit: int) -> list[dict[FleetIdentity, Row]]:
         """The rows that block, grouped by problem, the worst first."""
-        groups: Iterator[dict[Identity, Row]] = (
+        groups: Iterator[dict[FleetIdentity, Row]] = (
             group for by_problem in self._groups[: Standing.DONE] for group in by_problem.values()
         )
         return list(islice(groups, limit))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.events import LogEvent, SkippedEvent, StatusEvent, StreamEvent
 from rollout_watch.base.model import GOAL_MET, Cause, Result
+from rollout_watch.output.names import context_prefix
 from rollout_watch.output.options import TextOptions
 from rollout_watch.output.standings import Standing, Standings, standing_of
 from rollout_watch.output.text import Line, Style
@@ -54,7 +55,10 @@ def log_lines(logs: str) -> list[str]:
 
 
 def followed_line(event: LogEvent) -> Line:
-    return [(f"{event.pod}/{event.container} | ", Style.DIM), (event.line, Style.PLAIN)]
+    return [
+        (f"{context_prefix(event.object)}{event.pod}/{event.container} | ", Style.DIM),
+        (event.line, Style.PLAIN),
+    ]
 
 
 def skipped_line(event: SkippedEvent) -> Line:
@@ -68,6 +72,7 @@ def stream_line(event: StreamEvent) -> Line:
 def stream_text(event: StreamEvent) -> str:
     scope = event.resource + (f"/{event.name}" if event.name else "")
     scope += f" in {event.namespace}" if event.namespace else ""
+    scope += f" on {event.context}" if event.context else ""
     state = "back in sync" if event.state == "synced" else event.state
     return f"watch of {scope} {state}" + (f": {event.message}" if event.message else "")
 
@@ -89,4 +94,6 @@ def tally(standings: Standings) -> str:
         return "nothing matches yet" if standings.selecting and standings.has_synced else "nothing seen yet"
     text = f"{standings.counts[Standing.DONE]:,} of {len(standings):,} {GOAL_MET[standings.goal]}"
     failed = standings.counts[Standing.FAILED]
-    return f"{text}, {failed:,} failed" if failed else text
+    text += f", {failed:,} failed" if failed else ""
+    silent = standings.silent_contexts
+    return f"{text}, nothing from {', '.join(silent)}" if silent else text

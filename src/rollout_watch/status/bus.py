@@ -19,7 +19,7 @@ from rollout_watch.base.events import (
     StreamEvent,
     status_event,
 )
-from rollout_watch.base.model import Identity, ObjectRef, Status, Verdict, identity
+from rollout_watch.base.model import Identity, ObjectRef, Status, Verdict, fleet_identity
 
 # A reader may be this many events behind before outdated ones are dropped.
 BACKLOG = 10_000
@@ -46,6 +46,8 @@ class Bus:
         self.listeners: list[Callable[[Event], None]] = []
         # The latest event of each running stream.
         self.streams: dict[Hashable, StreamEvent] = {}
+        # Those of its clusters, if it has several.
+        self.sources: list[Bus] = []
         self._statuses: dict[Identity, LatestStatus] = {}
         self._seq = 0
         self._mailboxes: list[Mailbox] = []
@@ -95,6 +97,7 @@ class Bus:
 
     def snapshot(self) -> list[Event]:
         events: list[Event] = [*self.statuses(), *self.streams.values()]
+        events += [event for source in self.sources for event in source.snapshot()]
         return sorted(events, key=_SEQ)
 
     @contextmanager
@@ -192,7 +195,7 @@ class Mailbox:
             # It came and went unseen, so there is no state to correct.
             if isinstance(event, StatusEvent) and _is_deletion(event) and not self._believed[subject]:
                 del latest[subject], self._believed[subject]
-                latest.pop(("rollout", *identity(event.object)), None)
+                latest.pop(("rollout", *fleet_identity(event.object)), None)
         kept = {event.seq for event in latest.values()}
         if dropped := [event for event in self._events if event.seq not in kept]:
             self._events = [event for event in self._events if event.seq in kept]
@@ -218,7 +221,7 @@ def _is_deletion(event: StatusEvent) -> bool:
 
 def _subject(event: Event) -> Hashable:
     if isinstance(event, StatusEvent | RolloutEvent):
-        return (event.type, *identity(event.object))
+        return (event.type, *fleet_identity(event.object))
     if isinstance(event, StreamEvent):
-        return event.type, event.resource, event.namespace, event.name
+        return event.type, event.resource, event.namespace, event.name, event.context
     return event.seq  # No later event outdates a summary or a log line.

@@ -220,9 +220,9 @@ class Observation:
                 verdicts[wanted] = Verdict(Status.UNKNOWN, "APIUnavailable", why, hint="check its APIService")
             else:
                 verdicts[wanted] = Verdict(Status.NOT_FOUND, "KindNotInstalled", why, hint="install its CRD")
-        return [(self._reference(target), verdicts[target.type]) for target in self.pending]
+        return [(self.reference(target), verdicts[target.type]) for target in self.pending]
 
-    def _reference(self, target: Target) -> ObjectRef:
+    def reference(self, target: Target) -> ObjectRef:
         kind = target.type if isinstance(target.type, Kind) else Kind("", "", target.type)
         namespace = target.namespace or self.options.namespace or self._cluster.connection.namespace
         return ObjectRef(kind.api_version, kind.kind, namespace, target.name)

@@ -10,18 +10,19 @@ from rollout_watch.base.clock import now
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.errors import AccessDenied, RolloutWatchError
 from rollout_watch.base.listeners import Listeners
-from rollout_watch.base.model import Outcome, Report, Status
+from rollout_watch.base.model import Outcome, Report, Result, Status, Verdict
 from rollout_watch.kube.discovery import cluster_error
 from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
 from rollout_watch.waits import proof
+from rollout_watch.waits.gate import Gate
 from rollout_watch.waits.log_follower import LogFollower
 from rollout_watch.waits.observation import Observation, StandingObservation
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.progress import Change
 from rollout_watch.waits.release import NEWER_ROLLOUT
-from rollout_watch.waits.report import make_report, summary_of
+from rollout_watch.waits.report import make_report, result_of, summary_of
 
 # Past its timeout, a wait takes up to this long to make sure of its answer, and again to explain it.
 _OVERTIME = 3.0
@@ -49,6 +50,7 @@ class Wait:
         *,
         bus: Bus | None = None,
         elapsed: float = 0.0,
+        gate: Gate | None = None,
     ) -> None:
         self._cluster, self._options = cluster, options
         self._id = next(cluster.wait_ids)
@@ -71,6 +73,9 @@ class Wait:
         self._notes: dict[str, None] = {}
         follows = options.follow_logs and options.goal == "ready" and options.timeout != 0
         self._follower = LogFollower(cluster, options) if follows else None
+        self._gate = gate
+        if gate is not None:
+            gate.join(self._observation.wakeup, lambda: self._all_met() and self._outcome() == "ready")
         # Set however `run` ends, also when it is cancelled.
         self.report: Report | None = None
 
@@ -99,6 +104,13 @@ class Wait:
                 self._cluster.bus.publish(summary_of(report, self._cluster.bus.next_seq()))
         return report
 
+    def unobserved(self, error: RolloutWatchError | None) -> list[Result]:
+        """The targets of a wait that ended before it knew their types."""
+        why = str(error or self._cluster.discovery.last_failure or "no answer yet")
+        verdict = Verdict(Status.UNKNOWN, "Unobserved", why)
+        observation = self._observation
+        return [result_of(observation.reference(target), verdict, None) for target in observation.pending]
+
     async def _conclude(self, outcome: Outcome) -> Report:
         # First, since objects may change while the last lines are read.
         report = self._report(outcome, None)
@@ -119,6 +131,8 @@ class Wait:
                 explained = explained and now() >= self._deadline
                 self._say_if_nothing_matches()
                 await self._observation.wakeup.wait(self._look_again_at)
+            elif outcome == "ready" and self._gate is not None and not self._gate.lets_pass():
+                await self._observation.wakeup.wait(self._deadline if now() < self._deadline else math.inf)
             elif outcome == "ready" or explained:
                 return outcome
             else:

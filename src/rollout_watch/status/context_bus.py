@@ -1,0 +1,32 @@
+"""The bus of one cluster among several. Its events go on to the tracker's, marked with its context."""
+
+from msgspec.structs import replace
+
+from rollout_watch.base.events import Event, LogEvent, StatusEvent, StreamEvent, SummaryEvent
+from rollout_watch.base.model import in_context
+from rollout_watch.status.bus import Bus
+
+
+class ContextBus(Bus):
+    def __init__(self, shared: Bus, context: str) -> None:
+        super().__init__()
+        self._shared, self._context = shared, context
+
+    def next_seq(self) -> int:
+        return self._shared.next_seq()
+
+    def publish(self, event: Event) -> None:
+        # One summary speaks for all clusters.
+        if not isinstance(event, SummaryEvent):
+            self._shared.publish(self._marked(event))
+
+    async def room_for_logs(self, *, until: float) -> None:
+        await self._shared.room_for_logs(until=until)
+
+    def snapshot(self) -> list[Event]:
+        return list(map(self._marked, super().snapshot()))
+
+    def _marked(self, event: Event) -> Event:
+        if isinstance(event, StatusEvent | LogEvent):
+            return replace(event, object=in_context(event.object, self._context))
+        return replace(event, context=self._context) if isinstance(event, StreamEvent) else event
