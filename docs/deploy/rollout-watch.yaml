@@ -23,6 +23,10 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, watch]
+  # What tells an undo of a StatefulSet or DaemonSet, as ReplicaSets do for a Deployment. Optional.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, watch]
   # What it reads to say why a rollout is stuck. With --no-diagnose these two can go; nodes are optional.
   - apiGroups: [apps]
     resources: [replicasets]

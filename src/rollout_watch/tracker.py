@@ -30,6 +30,7 @@ from rollout_watch.rules import RuleSource, as_rules
 from rollout_watch.status.bus import Bus, Mailbox
 from rollout_watch.status.cluster import Cluster, running_cluster
 from rollout_watch.status.context_bus import ContextBus
+from rollout_watch.status.rollbacks import RollbackLookup
 from rollout_watch.targets import Target, check_namespace, from_objects
 from rollout_watch.waits.fleet import FleetWait
 from rollout_watch.waits.observation import StandingObservation
@@ -38,7 +39,16 @@ from rollout_watch.waits.progress import Change
 from rollout_watch.waits.wait import Wait
 from rollout_watch.watch.factory import StreamStatistics
 
-__all__ = ["Bus", "Change", "Mailbox", "ServiceTracker", "StandingObservation", "Tracker", "Wait"]
+__all__ = [
+    "Bus",
+    "Change",
+    "Mailbox",
+    "RollbackLookup",
+    "ServiceTracker",
+    "StandingObservation",
+    "Tracker",
+    "Wait",
+]
 
 _P = ParamSpec("_P")
 _Waiting = Coroutine[Any, Any, Report]

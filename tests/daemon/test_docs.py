@@ -16,7 +16,7 @@ from rollout_watch.base.events import RolloutEvent
 from rollout_watch.cli.commands import daemon as daemon_cli
 from rollout_watch.daemon.http import limits
 from rollout_watch.status.bus import BACKLOG
-from tests.daemon.support import Daemon, about, daemon_command, read_until
+from tests.daemon.support import Daemon, about, create_ready, daemon_command, read_until, set_image
 from tests.harness import objects, rbac, until
 from tests.notify.support import Hook
 
@@ -170,6 +170,7 @@ def test_the_daemon_needs_exactly_the_shipped_rights(api, cluster, installed, na
     account, mark = SHIPPED["ServiceAccount"], cluster.mark()
     kubeconfig = cluster.kubeconfig_for(token=rbac.token_of(api, account), namespace="rollout-watch")
     arguments = as_in_the_pod(CONTAINER["args"], tmp_path)
+    older = create_ready(api, objects.statefulset("older", namespace))
     with daemon_command(*arguments, kubeconfig=kubeconfig, token="sesame") as (process, client):
         for probe in "livenessProbe", "readinessProbe":
             assert client.get(CONTAINER[probe]["httpGet"]["path"]).status == 200
@@ -181,6 +182,8 @@ def test_the_daemon_needs_exactly_the_shipped_rights(api, cluster, installed, na
         assert "cannot pull app:missing" in summary["blocking"][0]["causes"][0]["message"]
         process.until(type="rollout", name="good", phase="completed")
         assert len(client.get(f"/v1/rollouts?namespace={namespace}").json["items"]) == 5
+        set_image(api, older, "app:v2")
+        process.until(type="rollout", name="older", phase="completed")
         assert (tmp_path / "history.db").stat().st_size
         until(lambda: client.metric("stream_stale_seconds") == 0)
         assert "warning" not in process.stderr

@@ -67,6 +67,26 @@ def test_of_a_cronjobs_jobs_only_the_failure_is_kept_and_sent(api, cluster, name
         assert "exit code 1" in until(lambda: phases_become(daemon, "", "failed")[0]["causes"])[0]["message"]
 
 
+def test_an_undo_to_a_revision_from_before_the_daemon_is_a_rollback(api, cluster, namespace):
+    def kubectl(*words):
+        cluster.kubectl("-n", namespace, *words)
+        cluster.kubectl("-n", namespace, "rollout", "status", "deploy,sts,ds")
+
+    for build in objects.deployment, objects.statefulset, objects.daemonset:
+        api.create(build("web", namespace))
+    kubectl("get", "pods")
+    kubectl("set", "image", "deploy/web", "sts/web", "ds/web", "app=app:v2")
+    with Daemon(cluster.kubeconfig, namespace, types=("deploy", "sts", "ds")) as daemon:
+        kubectl("rollout", "undo", "deploy/web", "sts/web", "ds/web")
+        phases_become(daemon, "", *["completed"] * 3)
+        kubectl("rollout", "restart", "deploy/web", "sts/web", "ds/web")
+        listed = phases_become(daemon, "", *["completed"] * 6)
+    assert [item["rollback"] for item in listed] == [False] * 3 + [True] * 3
+    assert [e["rollback"] for e in daemon.rollouts("web") if e["phase"] == "completed"] == [True] * 3 + [
+        False
+    ] * 3
+
+
 def test_filters_and_pages(api, cluster, namespace):
     with Daemon(cluster.kubeconfig, namespace, types=("deploy", "job")) as daemon:
         api.create(objects.deployment("a", namespace))

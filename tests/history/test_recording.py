@@ -205,6 +205,38 @@ async def test_a_change_cause_may_follow_its_change(scene):
     assert [record.change_cause for record in seen.records] == ["first", "second"]
 
 
+@pytest.mark.parametrize("diagnose", [True, False])
+@virtual
+async def test_going_back_to_a_template_that_was_seen_is_a_rollback_from_its_start(scene, diagnose):
+    await release(scene, GOOD)
+    async with Recording(scene).daemon(diagnose=diagnose) as seen:
+        for image in MISSING, GOOD, FIXED:
+            await release(scene, image)
+    assert [(record.phase, record.rollback) for record in seen.notifications] == [
+        ("started", False),
+        ("superseded", False),
+        ("started", True),
+        ("completed", True),
+        ("started", False),
+        ("completed", False),
+    ]
+
+
+@pytest.mark.parametrize("may_read", [True, False])
+@virtual
+async def test_an_unseen_template_is_told_by_the_revisions_and_their_refusal_holds_up_nothing(
+    scene, may_read
+):
+    for image in GOOD, FIXED:
+        await release(scene, image)
+    if not may_read:
+        scene.server.denied.add("replicasets")
+    async with Recording(scene).daemon() as seen:
+        await release(scene, GOOD)
+    assert [(record.phase, record.rollback) for record in seen.records] == [("completed", may_read)]
+    assert seen.records[0].duration < 1
+
+
 MEANWHILE = {
     "nothing": lambda scene, web: None,
     "it is scaled": lambda scene, web: scene.apply(deployment, image=HOLD, replicas=2),

@@ -3,15 +3,17 @@
 import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import partial
 
 from msgspec import Struct
 
 from rollout_watch.base.clock import now
 from rollout_watch.base.events import Event, RolloutEvent, RolloutPhase, StreamEvent
-from rollout_watch.base.model import Cause, Identity, ObjectRef, Status, identity
+from rollout_watch.base.model import Cause, Identity, ObjectRef, Status, Verdict, identity
 from rollout_watch.base.scheduler import Timer
 from rollout_watch.daemon.recorder import Recorder
 from rollout_watch.daemon.records import OPEN_PHASES, HistoryEntry
+from rollout_watch.daemon.undos import Undos
 from rollout_watch.tracker import Change, ServiceTracker, StandingObservation
 
 # An object that turns up unfinished is taken to be new if it is no older than this, nor than the daemon.
@@ -19,7 +21,7 @@ _NEWBORN = 60.0
 _ENDINGS: dict[Status, RolloutPhase] = {Status.CURRENT: "completed", Status.FAILED: "failed"}
 
 
-class _Rollout(Struct, frozen=True):
+class _Rollout(Struct):
     ref: ObjectRef
     images: tuple[str, ...]
     started_at: float
@@ -36,6 +38,7 @@ class Rollouts:
     ) -> None:
         self._bus, self._observation, self._recorder = tracker.bus, observation, recorder
         self._daemon_started_at = int(time.time())
+        self._undos = Undos(tracker.scheduler, observation)
         self._under_way: dict[Identity, _Rollout] = {}
         # What the last daemon left, until its object is seen or known to be gone.
         self._unfinished = {identity(entry.record.object): entry for entry in unfinished}
@@ -47,6 +50,7 @@ class Rollouts:
 
     def on_change(self, change: Change) -> None:
         key = identity(change.ref)
+        self._undos.conclude(key)
         if key in self._unfinished:
             change = self._resume(key, change) or change
         elif change.seen == "at the start" or key[:2] == ("", "Pod"):
@@ -60,13 +64,21 @@ class Rollouts:
             self._abandon(key, "it was deleted")
         if change.starts_rollout or (before is None and self._is_new(change)):
             self._end(key, "superseded", "a newer rollout started")
-            rollout = self._under_way[key] = _Rollout(change.ref, snapshot.images, now(), False)
+            is_undo = self._undos.note_start(change)
+            rollout = self._under_way[key] = _Rollout(change.ref, snapshot.images, now(), is_undo)
             message = "created" if before is None or is_another else "updated"
             self._recorder.start(self._publish(rollout, "started", None, message), change)
         elif key in self._under_way:
             self._recorder.annotate(key, snapshot.body)
-        if phase := _ENDINGS.get(verdict.status):
-            self._end(key, phase, verdict.message, verdict.causes)
+        if verdict.status in _ENDINGS:
+            in_doubt = key in self._under_way and not self._under_way[key].rollback
+            if not (in_doubt and self._undos.ask(change, partial(self._finish, key, verdict))):
+                self._finish(key, verdict, False)
+
+    def _finish(self, key: Identity, verdict: Verdict, is_undo: bool) -> None:
+        if is_undo:
+            self._under_way[key].rollback = True
+        self._end(key, _ENDINGS[verdict.status], verdict.message, verdict.causes)
         if verdict.status is Status.CURRENT:
             self._recorder.is_current(key, verdict.message)
 
@@ -98,6 +110,7 @@ class Rollouts:
     def _abandon(self, key: Identity, why: str) -> None:
         self._end(key, "superseded", why)
         self._recorder.forget(key)
+        self._undos.forget(key)
 
     def _end(self, key: Identity, phase: RolloutPhase, message: str, causes: tuple[Cause, ...] = ()) -> None:
         if (rollout := self._under_way.pop(key, None)) is not None:

@@ -1,6 +1,6 @@
 """A set of targets under watch, for a wait or for the daemon. Its questions cost a step for each resource."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from rollout_watch.rules import ASSUME_READY, Rule
 from rollout_watch.rules.images import ImageRef
 from rollout_watch.status.bus import Bus, LatestStatus
 from rollout_watch.status.cluster import Cluster
+from rollout_watch.status.rollbacks import RollbackLookup
 from rollout_watch.targets import Target
 from rollout_watch.waits.dead_pods import DeadPods
 from rollout_watch.waits.goal import is_met
@@ -251,6 +252,13 @@ class StandingObservation(Observation):
     def missing_types(self) -> int:
         removed = {each.source.resource.name for each in self.reflectors if each.state == "missing"}
         return 0 if self._mapper is None else len({target.type for target in self.pending}) + len(removed)
+
+    def look_up_rollback(self, change: Change, news: Callable[[], None]) -> RollbackLookup | None:
+        """None if it is to read nothing but the objects themselves."""
+        if change.snapshot is None or not self.options.diagnose:
+            return None
+        resource = next(r for r in self.resources if (r.group, r.kind) == identity(change.ref)[:2])
+        return RollbackLookup(self._cluster.revisions, resource, change.snapshot, news)
 
     def may_yet_find(self, subject: Identity) -> bool:
         """Whether a first list that could hold this object is still to come."""
