@@ -105,7 +105,7 @@ class Rollouts:
         if change.seen == "live" and self._observation.options.selector is None:
             return True
         is_young = change.snapshot.created >= max(self._daemon_started_at, time.time() - _NEWBORN)
-        return is_young and change.verdict.status not in _ENDINGS
+        return is_young and change.verdict.status not in _ENDINGS and not change.is_settling
 
     def _abandon(self, key: Identity, why: str) -> None:
         self._end(key, "superseded", why)

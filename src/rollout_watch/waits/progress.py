@@ -41,6 +41,8 @@ class Change(Struct, frozen=True, gc=False):
     before: Snapshot | None
     seen: Seen
     has_left: bool = False
+    # Its status says ready, and only its pods have yet to show that they stay up.
+    is_settling: bool = False
 
     @property
     def starts_rollout(self) -> bool:
@@ -164,7 +166,10 @@ class Progress:
             seen: Seen = (
                 "live" if self.attached else "with its type" if self.query.is_late else "at the start"
             )
-            self.changes.notify(Change(ref, verdict, snapshot, before if self.attached else None, seen))
+            earlier = before if self.attached else None
+            self.changes.notify(
+                Change(ref, verdict, snapshot, earlier, seen, is_settling=assessment.is_settling)
+            )
         self._count(member, assessment, before, disturbs=disturbs)
 
     def on_leave(self, record: Record) -> None:
