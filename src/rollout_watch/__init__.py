@@ -13,7 +13,7 @@ from rollout_watch.base.errors import (
     RolloutWatchError,
 )
 from rollout_watch.base.events import Event, LogEvent, SkippedEvent, StatusEvent, StreamEvent, SummaryEvent
-from rollout_watch.base.model import Cause, ObjectRef, Report, Result, Status, Verdict
+from rollout_watch.base.model import Cause, Child, ObjectRef, Report, Result, Status, Verdict
 from rollout_watch.rules import Rules, evaluate
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AccessDenied",
     "Cause",
+    "Child",
     "ClusterError",
     "ClusterUnreachable",
     "Event",

@@ -59,8 +59,9 @@ class Api:
         items = self.request("GET", f"{self.path(like, collection=True)}?{query}")["items"]
         return [{"apiVersion": like["apiVersion"], "kind": like["kind"], **item} for item in items]
 
-    def patch(self, obj, patch):
-        return self.request("PATCH", self.path(obj), patch, content_type=MERGE_PATCH)
+    def patch(self, obj, patch, *, manager=None):
+        path = self.path(obj) + (f"?fieldManager={manager}" if manager else "")
+        return self.request("PATCH", path, patch, content_type=MERGE_PATCH)
 
     def patch_status(self, obj, status):
         """Merge `status` into the status subresource."""

@@ -14,7 +14,8 @@ from tests.tracker.support import FAILED, Recorder, ready, watching
 
 
 def test_the_public_names():
-    expected = """AccessDenied Cause ClusterError ClusterUnreachable Event InputError ObjectRef Report Result
+    expected = """AccessDenied Cause Child
+        ClusterError ClusterUnreachable Event InputError ObjectRef Report Result
         RolloutFailed RolloutTimeout RolloutWatchError Rules SkippedEvent Status StatusEvent StreamEvent
         SummaryEvent Tracker Verdict evaluate wait_all_sync"""
     assert rollout_watch.__all__ == expected.split()

@@ -45,7 +45,9 @@ class Wakeup:
         self._event.set()
 
     async def wait(self, until: float = math.inf) -> None:
-        if until == math.inf:
+        if self._event.is_set():
+            await asyncio.sleep(0)  # A task that wakes itself must not starve the streams.
+        elif until == math.inf:
             await self._event.wait()
         else:
             with anyio.CancelScope(deadline=until):

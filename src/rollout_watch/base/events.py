@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from rollout_watch.base.model import Cause, ObjectRef, Outcome, Result, Status, Verdict
+from rollout_watch.base.model import Cause, Child, ObjectRef, Outcome, Result, Status, Verdict
 
 StreamState: TypeAlias = Literal["synced", "interrupted", "forbidden", "missing"]
 RolloutPhase: TypeAlias = Literal["started", "completed", "failed", "superseded"]
@@ -30,6 +30,7 @@ class StatusEvent(Struct, frozen=True, kw_only=True, gc=False):
     hint: str | None
     # Those of its pod template, where they are read: the daemon does.
     images: tuple[str, ...] = ()
+    children: tuple[Child, ...] = ()
 
 
 class StreamEvent(Struct, frozen=True, kw_only=True):
@@ -127,4 +128,5 @@ def status_event(
         causes=verdict.causes,
         hint=verdict.hint,
         images=images,
+        children=verdict.children,
     )

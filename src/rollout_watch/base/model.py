@@ -18,6 +18,8 @@ Projection: TypeAlias = Mapping[str, "Literal[True] | Projection | list[Projecti
 
 Goal: TypeAlias = Literal["ready", "create", "delete"]
 GOAL_MET: dict[Goal, str] = {"ready": "ready", "create": "created", "delete": "deleted"}
+# The rules by which a user asks for an assumption.
+ASKED_FOR = ("assume-ready", "skip")
 # Group, kind, namespace and name.
 Identity: TypeAlias = tuple[str, str, str | None, str | None]
 # And the context, to tell apart the objects of several clusters.
@@ -55,57 +57,6 @@ class Kind(Struct, frozen=True):
         return f"{self.group}/{self.version}" if self.group else self.version
 
 
-class Cause(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One thing that holds an object back, shared by `count` pods or other objects."""
-
-    reason: str
-    message: str
-    count: int
-    examples: tuple[str, ...] = ()
-    logs: str | None = None
-    # The nodes of those pods.
-    nodes: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        _bound(self, "reason", self.reason, LONGEST_REASON)
-        _bound(self, "message", self.message, LONGEST_MESSAGE)
-
-
-class Verdict(Struct, frozen=True, gc=False):
-    """What a rule says about one object."""
-
-    status: Status
-    reason: str
-    message: str
-    rule: str = ""
-    # Nothing in the object proves that it is ready.
-    assumed: bool = False
-    progress: dict[str, int] = field(default_factory=dict)
-    causes: tuple[Cause, ...] = ()
-    # What to try or check.
-    hint: str | None = None
-    # InProgress for now; a tracker turns it into Failed once it has lasted the grace period.
-    failing: bool = False
-    # The object has run to its end, so this verdict stands after its deletion.
-    final: bool = False
-    awaits: Awaited | None = None
-    # Current on little evidence: assumed, or resting only on a bare phase or a milestone.
-    weak: bool = False
-
-    def __post_init__(self) -> None:
-        _bound(self, "reason", self.reason, LONGEST_REASON)
-        _bound(self, "message", self.message, LONGEST_MESSAGE)
-        _bound(self, "hint", self.hint, LONGEST_MESSAGE)
-        if self.causes and len(self.causes) > MOST_CAUSES:
-            force_setattr(self, "causes", self.causes[:MOST_CAUSES])
-
-
-def _bound(record: Struct, name: str, text: object, limit: int) -> None:
-    """Every output is made from verdicts and causes, so none needs a limit of its own."""
-    if isinstance(text, str) and len(text) > limit:
-        force_setattr(record, name, shorten(text, limit))
-
-
 class ObjectRef(Struct, frozen=True, rename="camel", gc=False):
     """Which object, at which version. `name` is None for a selection that matches nothing."""
 
@@ -138,6 +89,70 @@ def in_context(ref: ObjectRef, context: str) -> ObjectRef:
     return _RefInContext(*astuple(ref), context=context)
 
 
+class Child(Struct, frozen=True):
+    """An unready object that a custom resource owns, or one on the way down to it."""
+
+    object: ObjectRef
+    status: Status
+    reason: str
+    message: str
+    children: tuple["Child", ...] = ()
+
+
+class Cause(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One thing that holds an object back, shared by `count` pods or other objects."""
+
+    reason: str
+    message: str
+    count: int
+    examples: tuple[str, ...] = ()
+    logs: str | None = None
+    # The nodes of those pods.
+    nodes: tuple[str, ...] = ()
+    # The owned object that has it, or the first of several.
+    object: ObjectRef | None = None
+
+    def __post_init__(self) -> None:
+        _bound(self, "reason", self.reason, LONGEST_REASON)
+        _bound(self, "message", self.message, LONGEST_MESSAGE)
+
+
+class Verdict(Struct, frozen=True, gc=False):
+    """What a rule says about one object."""
+
+    status: Status
+    reason: str
+    message: str
+    rule: str = ""
+    # Nothing in the object proves that it is ready.
+    assumed: bool = False
+    progress: dict[str, int] = field(default_factory=dict)
+    causes: tuple[Cause, ...] = ()
+    # What to try or check.
+    hint: str | None = None
+    # InProgress for now; a tracker turns it into Failed once it has lasted the grace period.
+    failing: bool = False
+    # The object has run to its end, so this verdict stands after its deletion.
+    final: bool = False
+    awaits: Awaited | None = None
+    # Current on little evidence: assumed, or resting only on a bare phase or a milestone.
+    weak: bool = False
+    children: tuple[Child, ...] = ()
+
+    def __post_init__(self) -> None:
+        _bound(self, "reason", self.reason, LONGEST_REASON)
+        _bound(self, "message", self.message, LONGEST_MESSAGE)
+        _bound(self, "hint", self.hint, LONGEST_MESSAGE)
+        if self.causes and len(self.causes) > MOST_CAUSES:
+            force_setattr(self, "causes", self.causes[:MOST_CAUSES])
+
+
+def _bound(record: Struct, name: str, text: object, limit: int) -> None:
+    """Every output is made from verdicts and causes, so none needs a limit of its own."""
+    if isinstance(text, str) and len(text) > limit:
+        force_setattr(record, name, shorten(text, limit))
+
+
 def identity(ref: ObjectRef) -> Identity:
     return ref.api_version.rpartition("/")[0], ref.kind, ref.namespace, ref.name
 
@@ -160,6 +175,7 @@ class Result(Struct, frozen=True, gc=False):
     hint: str | None
     # Seconds into the wait at which it last met the goal; None while it does not.
     elapsed: float | None
+    children: tuple[Child, ...] = ()
 
 
 class Report(Struct, frozen=True):

@@ -18,9 +18,9 @@ class Timer:
 
     __slots__ = ("_scheduler", "callback", "due")
 
-    def __init__(self, scheduler: "Scheduler", callback: Callable[[], None]) -> None:
+    def __init__(self, scheduler: "Scheduler", callback: Callable[[], object]) -> None:
         self._scheduler = scheduler
-        self.callback: Callable[[], None] | None = callback
+        self.callback: Callable[[], object] | None = callback
         self.due = math.inf
 
     def set(self, due: float) -> None:

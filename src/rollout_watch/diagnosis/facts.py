@@ -19,23 +19,19 @@ REVISION_ANNOTATION = "deployment.kubernetes.io/revision"
 REVISION_ANNOTATIONS = (REVISION_ANNOTATION, "rollout.argoproj.io/revision")
 _HASH_LABELS = ("controller-revision-hash", "rollouts-pod-template-hash", "pod-template-hash")
 
-_OWNERS: Projection = {"metadata": {"ownerReferences": [keys("kind", "name", "uid", "controller")]}}
 CLAIM_READS: Projection = {"spec": {"volumes": [keys("persistentVolumeClaim.claimName")]}}
 _LIVENESS = [keys("livenessProbe.periodSeconds", "livenessProbe.failureThreshold")]
 _PLACE_AND_PROBES: Projection = {
     "spec": {"nodeName": True, "containers": _LIVENESS, "initContainers": _LIVENESS}
 }
-POD_FACT_READS = union(union(POD_READS, _OWNERS), union(CLAIM_READS, _PLACE_AND_PROBES))
-REPLICA_SET_READS = union(
-    _OWNERS,
-    {
-        "metadata": {
-            "annotations": {name + end: True for name in REVISION_ANNOTATIONS for end in ("", "-history")}
-        },
-        "spec": {"replicas": True},
-        "status": {"conditions": [keys("type", "status", "reason", "message")]},
+POD_FACT_READS = union(POD_READS, union(CLAIM_READS, _PLACE_AND_PROBES))
+REPLICA_SET_READS: Projection = {
+    "metadata": {
+        "annotations": {name + end: True for name in REVISION_ANNOTATIONS for end in ("", "-history")}
     },
-)
+    "spec": {"replicas": True},
+    "status": {"conditions": [keys("type", "status", "reason", "message")]},
+}
 EVENT_READS: Projection = {
     **keys("type", "reason", "message", "lastTimestamp", "eventTime", "series.lastObservedTime"),
     "involvedObject": keys("kind", "name", "uid", "fieldPath"),

@@ -11,7 +11,7 @@ from rollout_watch.output.names import Names
 from rollout_watch.output.options import TextOptions
 from rollout_watch.output.standings import problem_of
 from rollout_watch.output.text import Line, Span, Style, indent, plain
-from rollout_watch.output.wording import cause_lines, message_of, plural
+from rollout_watch.output.wording import cause_lines, message_of, plural, tree_lines
 
 # This many blockers are shown in full, each for those that are held up alike.
 MAX_BLOCKERS = 10
@@ -68,7 +68,7 @@ def remarks(summary: SummaryEvent, names: Names) -> list[str]:
 
 
 def detail_lines(blocker: Result, options: TextOptions, *, causes: bool = True) -> list[Line]:
-    lines = cause_lines(blocker.causes) if causes else []
+    lines = tree_lines(blocker.children) + (cause_lines(blocker.causes) if causes else [])
     if blocker.hint:
         lines.append([("Hint: ", Style.DIM), (blocker.hint, Style.PLAIN)])
     if command := further_command(blocker, options.kubectl_flags):

@@ -14,8 +14,10 @@ _CRASHES = ("CrashLoopBackOff", "ContainerFailed", "LivenessProbeFailed", "Start
 def further_command(blocker: Result, flags: Sequence[str]) -> str | None:
     """None if the command could not be shown as it has to be typed."""
     words = ["kubectl", *_arguments(blocker)]
-    if blocker.object.namespace:
-        words += ["-n", blocker.object.namespace]
+    # A cluster-scoped owner's pods are in some namespace.
+    owned = (cause.object.namespace for cause in blocker.causes if cause.examples and cause.object)
+    if namespace := blocker.object.namespace or next(owned, None):
+        words += ["-n", namespace]
     if blocker.object.context:
         words.append(f"--context={blocker.object.context}")
     command = shlex.join([*words, *flags])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.events import LogEvent, SkippedEvent, StatusEvent, StreamEvent
-from rollout_watch.base.model import GOAL_MET, Cause, Result
+from rollout_watch.base.model import GOAL_MET, Cause, Child, Result
 from rollout_watch.output.names import context_prefix
 from rollout_watch.output.options import TextOptions
 from rollout_watch.output.standings import Standing, Standings, standing_of
@@ -13,6 +13,7 @@ from rollout_watch.output.text import Line, Style
 # Most waits end within this time of their last object, and need no word about it.
 _LULL = 1.0
 _MOST_NODES = 3
+_MOST_BRANCHES = 5
 
 
 def plural(count: int, noun: str) -> str:
@@ -31,7 +32,22 @@ def status_line(name: str, state: StatusEvent, options: TextOptions) -> Line:
 
 def cause_text(cause: Cause) -> str:
     message = cause.message or cause.reason
-    return f"{plural(cause.count, 'pod')}: {message}" if cause.examples else message
+    if cause.examples:
+        return f"{plural(cause.count, 'pod')}: {message}"
+    return f"{cause.object.kind.lower()}/{cause.object.name}: {message}" if cause.object else message
+
+
+def tree_lines(children: Sequence[Child], above: str = "") -> list[Line]:
+    lines: list[Line] = []
+    for child in children[:_MOST_BRANCHES]:
+        is_last = child is children[-1]
+        line = [
+            (above + ("└ " if is_last else "├ "), Style.DIM),
+            (f"{child.object.kind.lower()}/{child.object.name}", Style.PLAIN),
+        ]
+        lines.append(line if child.children else [*line, (f" {child.status}: {child.message}", Style.DIM)])
+        lines += tree_lines(child.children, above + ("  " if is_last else "│ "))
+    return lines + ([[(f"{above}└ and more", Style.DIM)]] if children[_MOST_BRANCHES:] else [])
 
 
 def cause_lines(causes: Sequence[Cause]) -> list[Line]:

@@ -24,6 +24,7 @@ from rollout_watch.kube.reader import Reader
 from rollout_watch.kube.resources import Resource
 from rollout_watch.rules import Rule
 from rollout_watch.status.bus import Bus
+from rollout_watch.status.owners import OwnerGraph
 from rollout_watch.status.resolver import Resolver
 from rollout_watch.status.revision import REVISION_READS
 from rollout_watch.status.rollbacks import RevisionHistory
@@ -51,6 +52,7 @@ class Cluster:
         self.diagnosis = Diagnosis(self.informers, self.scheduler, connection.clock)
         self._schemas = Schemas(self.informers.reader, tasks)
         self.revisions = RevisionHistory(self.diagnosis.watches)
+        self.owner_graph = OwnerGraph()
         self.wait_ids = itertools.count(1)
         self.stopping: Listeners[[]] = Listeners()
         self._stopped: RolloutWatchError | None = None
@@ -60,11 +62,11 @@ class Cluster:
         tasks.start_soon(self.resolver.run)
 
     def open_store(
-        self, resource: Resource, scopes: Collection[Scope], policy: Policy, also: Detail
+        self, resource: Resource, scopes: Collection[Scope], policy: Policy, also: Detail, *, quiet: bool
     ) -> tuple[StatusStore, Subscription]:
         """The store that judges these objects, and streams that cover them. Give both to `close_store`."""
         detail = _detail(resource, policy.final_rule()).joined(also)
-        informer, subscription = self.informers.subscribe(resource, scopes, detail)
+        informer, subscription = self.informers.subscribe(resource, scopes, detail, quiet=quiet)
         if (store := self._stores.get((informer, policy))) is None:
             store = self._stores[informer, policy] = StatusStore(
                 informer, policy, self.scheduler, self.diagnosis, self._schemas
@@ -103,9 +105,12 @@ class Cluster:
         self.check_running()
 
     def _on_stream(self, reflector: Reflector) -> None:
-        if reflector.closed:
+        if reflector.closed or reflector.state == "starting":
             self.bus.streams.pop(reflector, None)
-        elif reflector.state != "starting":
+        elif (said := self.bus.streams.get(reflector)) is None or (said.state, said.message) != (
+            reflector.state,
+            reflector.message,
+        ):
             event = self.bus.streams[reflector] = StreamEvent(
                 seq=self.bus.next_seq(),
                 time=datetime.now(UTC),

@@ -74,8 +74,8 @@ class Inspection:
         return self._diagnoser.watches if self._diagnoser else []
 
     def hurry(self) -> None:
-        if self._diagnosis is not None:
-            self._diagnose_at = -math.inf
+        if self._diagnosis is not None and self._diagnose_at != -math.inf:
+            self._diagnose_at, self.is_outdated = -math.inf, True
 
     def close(self) -> None:
         self._timer.discard()
@@ -107,6 +107,7 @@ class Inspection:
             self._timer.set(self._diagnose_at if moment < self._diagnose_at else moment + delay)
 
     def examine(self, verdict: Verdict, *, is_one_of_few: bool, log_lines: int) -> None:
+        self.is_outdated = False
         if verdict.status is Status.CURRENT:
             self._ready_at = min(self._ready_at, now())
             self._diagnose_at = min(self._diagnose_at, now())
@@ -126,7 +127,6 @@ class Inspection:
             self._findings = self._diagnoser.examine(
                 snapshot, verdict, changed_at=self._changed_at, hurried=hurried
             )
-        self.is_outdated = False
         self._timer.set(now() + self._findings.expires_in)
 
     def with_causes(self, verdict: Verdict) -> Verdict:

@@ -2,7 +2,7 @@
 
 import math
 
-from rollout_watch.base.model import Projection, Verdict
+from rollout_watch.base.model import ASKED_FOR, Projection, Verdict
 from rollout_watch.base.projection import keys
 from rollout_watch.base.revision_names import STABLE_FIELDS
 from rollout_watch.diagnosis.facts import EARLY_CRASH
@@ -37,10 +37,37 @@ def steady_since(resource: Resource, snapshot: Snapshot, verdict: Verdict) -> fl
     """
     is_pod, available = resource.name == "pods", verdict.progress.get("available")
     is_workload = bool(available) or (available is None and resource.kind in _RUN_PODS)
-    if verdict.final or verdict.rule in ("assume-ready", "skip") or not (is_pod or is_workload):
+    if verdict.final or verdict.rule in ASKED_FOR or not (is_pod or is_workload):
         return -math.inf
     if (written := snapshot.status_written) is None:
         return math.inf
     if is_pod or snapshot.has_liveness_probe:
         return written + EARLY_CRASH
     return written + min(EARLY_CRASH, max(0.0, written - snapshot.created))
+
+
+def stale_since(
+    before: Snapshot | None, snapshot: Snapshot, was: float | None, server_now: float
+) -> float | None:
+    """When a custom resource's spec changed, if its status is from before and names no generation."""
+    if (snapshot.generation or 1) == 1 or (written := snapshot.status_written) is None:
+        return None
+    if before is not None and before.uid == snapshot.uid:
+        # Seeing both versions tells more than whole seconds do, and a change of labels from one of the spec.
+        is_same = before.status_written == written and before.body.get("status") == snapshot.body.get(
+            "status"
+        )
+        if before.generation == snapshot.generation:
+            return was if is_same else None
+        if is_same:
+            return None if _names_generation(snapshot.body.get("status")) else server_now
+    is_stale = snapshot.spec_written > written and not _names_generation(snapshot.body.get("status"))
+    return snapshot.spec_written if is_stale else None
+
+
+def _names_generation(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(
+            (key == "observedGeneration" and each) or _names_generation(each) for key, each in value.items()
+        )
+    return isinstance(value, list) and any(map(_names_generation, value))

@@ -13,11 +13,11 @@ from rollout_watch.base.scheduler import Scheduler, Timer
 from rollout_watch.diagnosis.causes import Fault
 from rollout_watch.diagnosis.diagnoser import Diagnosis
 from rollout_watch.diagnosis.uptime import Uptime
-from rollout_watch.kube.resources import Resource
+from rollout_watch.kube.resources import Resource, is_built_in
 from rollout_watch.rules import Expression, Rule
 from rollout_watch.status.context import ContextReader
 from rollout_watch.status.inspection import Inspection
-from rollout_watch.status.revision import steady_since
+from rollout_watch.status.revision import stale_since, steady_since
 from rollout_watch.status.schemas import Schemas
 from rollout_watch.watch.informer import Informer
 from rollout_watch.watch.scope import FEW, Key, Scope
@@ -62,6 +62,8 @@ class Record(Struct, eq=False):
     steady_since: float = -math.inf
     uptime: Uptime | None = None
     pod_followers: int = 0
+    # See `stale_since`.
+    stale_since: float | None = None
 
 
 class StatusStore:
@@ -72,10 +74,12 @@ class StatusStore:
         self.policy = policy
         self._scheduler = scheduler
         self._diagnosis = diagnosis if policy.diagnose else None
+        self._clock = diagnosis.clock
+        self._is_custom = not is_built_in(informer.source.resource.group)
         self._rule = policy.final_rule()
         self._records: dict[Key, Record] = {}
         self._selections: dict[RecordHandler, list[Scope]] = {}
-        self._named: dict[RecordHandler, frozenset[Key]] = {}
+        self._named: dict[RecordHandler, set[Key]] = {}
         self._absent = Verdict(Status.NOT_FOUND, "NotFound", "does not exist", self._rule.name)
         self._context_timer = Timer(scheduler, self._rejudge_all)
         self._context_reader = ContextReader(informer.source, diagnosis.watches, schemas)
@@ -103,7 +107,7 @@ class StatusStore:
         """The handler hears of each of these objects now, and at each change. The cache must be in sync."""
         cache = self.informer.cache
         keys = dict.fromkeys(names)
-        self._named[handler] = frozenset(keys)
+        self._named.setdefault(handler, set()).update(keys)
         if selections:
             self._selections[handler] = selections
         for scope in selections:
@@ -121,13 +125,17 @@ class StatusStore:
             handler.on_update(record, record.snapshot)
 
     def detach(self, handler: RecordHandler, keys: Iterable[Key]) -> None:
+        for key in keys:
+            self.unname(handler, key)
         self._selections.pop(handler, None)
         self._named.pop(handler, None)
-        for key in keys:
-            record = self._records.get(key)
-            if record is not None and handler in record.handlers:
-                record.handlers.remove(handler)
-                self._forget_if_unwanted(record)
+
+    def unname(self, handler: RecordHandler, key: Key) -> None:
+        record = self._records.get(key)
+        if record is not None and handler in record.handlers:
+            self._named[handler].discard(key)
+            record.handlers.remove(handler)
+            self._forget_if_unwanted(record)
 
     def explain(self, records: Iterable[Record]) -> bool:
         """Diagnose these objects now, however briefly they were unready. True once nothing is missing."""
@@ -135,7 +143,7 @@ class StatusStore:
         for record in records:
             if (inspection := record.inspection) is not None:
                 inspection.hurry()
-                self._examine(record)
+                self.catch_up(record)
                 is_complete &= inspection.is_complete
         return is_complete
 
@@ -197,7 +205,14 @@ class StatusStore:
             self._inspect(record, snapshot)
         if record.inspection is not None:
             record.inspection.update(snapshot, verdict)
-        self._publish(record, snapshot, verdict, always=snapshot.after_gap and snapshot is not before)
+        always = snapshot.after_gap and snapshot is not before
+        if self._is_custom and self.resource.has_status:
+            was, record.stale_since = (
+                record.stale_since,
+                stale_since(before, snapshot, record.stale_since, self._clock.now()),
+            )
+            always |= was != record.stale_since
+        self._publish(record, snapshot, verdict, always=always)
 
     def _publish(self, record: Record, snapshot: Snapshot, verdict: Verdict, *, always: bool) -> None:
         faults: tuple[Fault, ...] = ()

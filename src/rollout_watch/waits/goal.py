@@ -5,66 +5,27 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from rollout_watch.base.duration import format_duration
-from rollout_watch.base.model import Goal, Result, Status, Verdict
-from rollout_watch.waits.release import NO_RELEASE, Release, Successor, judge_release, without_object
-from rollout_watch.waits.settling import ROUNDING, Unsettled, unsettled
+from rollout_watch.base.model import ASKED_FOR, Goal, Result, Status, Verdict
+from rollout_watch.waits.assessment import Assessment, Subject
+from rollout_watch.waits.ownership import with_owned
+from rollout_watch.waits.release import NO_RELEASE, Release, judge_release, without_object
+from rollout_watch.waits.settling import stayed_up, unless_stale
 
 if TYPE_CHECKING:
     from rollout_watch.base.events import StatusEvent
-    from rollout_watch.status.store import Record
-    from rollout_watch.targets import Target
     from rollout_watch.waits.options import WaitOptions
-    from rollout_watch.waits.queries import ResourceQuery
 
 # Pods must be known up to this part of the grace period, so that failures share one check.
 _PROVEN_PART = 0.9
-# Pods are followed at least this long after they have settled, so that the wait can confirm it.
-_TIME_FOR_PROOF = 10.0
-_UNREADABLE = "pods cannot be read, so it is not known whether they stay up"
-_OUT_OF_TIME = "time ran out before new pods had stayed up for the settle time; they showed no bad sign"
-
-
-class Assessment(Struct, frozen=True, gc=False):
-    """An object's verdict for one wait, at one moment."""
-
-    verdict: Verdict
-    met: bool = False
-    failed: bool = False
-    # When time alone would change it.
-    due: float = math.inf
-    # It stands only if the view of the object's pods is current as of then.
-    needs_pods_as_of: float | None = None
-    # It rests on the object's uptime.
-    follows_pods: bool = False
-    # Its status says ready, and only settling holds it back.
-    is_settling: bool = False
-    # What the report should say of it.
-    note: str | None = None
-    release: Release = NO_RELEASE
-
-
-class Subject(Struct, eq=False):
-    """An object, and what only this wait knows of it."""
-
-    record: Record
-    # None for an object that was selected, not named.
-    target: Target | None
-    query: ResourceQuery
-    first_uid: str | None = None
-    last: Assessment | None = None
-    is_out_of_time: bool = False
-    # What the stored revisions have shown the template of some generation to be.
-    successor: tuple[int | None, Successor] | None = None
 
 
 def is_met(state: Verdict | Result | StatusEvent, goal: Goal, strict: bool) -> bool:
     """What a verdict means for a goal. Strictness refuses the assumptions that the user did not ask for."""
     if goal == "ready":
-        is_guess = state.assumed and state.rule not in ("assume-ready", "skip")
+        is_guess = state.assumed and state.rule not in ASKED_FOR
         return state.status is Status.CURRENT and not (strict and is_guess)
     return (state.status is Status.NOT_FOUND) == (goal == "delete")
 
@@ -72,7 +33,7 @@ def is_met(state: Verdict | Result | StatusEvent, goal: Goal, strict: bool) -> b
 def assess(
     subject: Subject, options: WaitOptions, moment: float, server_now: float, *, knows_pods: bool = True
 ) -> Assessment:
-    """Asks in turn: is this the release that was meant, does its status say ready, and has it stayed up?"""
+    """Is it the release that was meant? Does its status say ready? Has it stayed up, and what it owns?"""
     release = _which_release(subject, options)
     if (verdict := release.verdict) is not None:
         status = verdict.status
@@ -104,46 +65,19 @@ def _readiness(
     if goal == "delete":
         # As in kubectl, a new object under the same name shows that the old one is gone.
         return Assessment(verdict, subject.target is not None and record.snapshot.uid != subject.first_uid)
-    if is_met(verdict, goal, options.strict):
-        if not options.settle_time or record.steady_since == -math.inf:
-            return Assessment(verdict, True)
-        found = _stayed_up(subject, options.settle_time, moment, server_now)
-    elif verdict.status is Status.CURRENT:
+    found = Assessment(verdict, is_met(verdict, goal, options.strict), verdict.status is Status.FAILED)
+    if record.stale_since is not None and options.for_ == "ready" and verdict.rule not in ASKED_FOR:
+        found = unless_stale(found, subject, record.stale_since + options.settle - server_now, moment)
+    if found.verdict.status is Status.CURRENT and not is_met(found.verdict, goal, options.strict):
         hint = "--strict accepts no assumption; give a rule, or use --assume-ready"
-        return Assessment(replace(verdict, hint=hint))
-    else:
-        found = Assessment(verdict, False, verdict.status is Status.FAILED)
+        found = Assessment(replace(found.verdict, hint=hint), note=found.note)
+    elif found.met and options.settle_time and record.steady_since != -math.inf:
+        found = stayed_up(found, subject, options.settle_time, moment, server_now)
     if record.faults and options.grace is not None and found.verdict.status is Status.IN_PROGRESS:
-        return _against_grace(subject, found, options.grace, moment, knows_pods)
+        found = _against_grace(subject, found, options.grace, moment, knows_pods)
+    if subject.owned is not None:
+        found = with_owned(found, subject, subject.owned, options.grace, moment)
     return found
-
-
-def _stayed_up(subject: Subject, settle: float, moment: float, server_now: float) -> Assessment:
-    record, last = subject.record, subject.last or Assessment(subject.record.verdict)
-    verdict, uptime = record.verdict, record.uptime
-    recent_for = record.steady_since + ROUNDING + settle - server_now
-    if recent_for <= 0 and not last.follows_pods:
-        return Assessment(verdict, True)
-    if uptime is None:
-        held = Unsettled("reading its pods")
-    elif (found := unsettled(uptime, settle, server_now, had_settled=last.met)) is not None:
-        held = found
-    else:
-        is_confirmed = last.met and moment >= last.due and not uptime.is_stale
-        due = last.due if last.met and moment < last.due else moment + max(recent_for, _TIME_FOR_PROOF)
-        note = _UNREADABLE if uptime.is_forbidden else None
-        verdict = replace(verdict, assumed=True) if note else verdict
-        if is_confirmed and recent_for <= 0:
-            return Assessment(verdict, True, note=note)
-        return Assessment(verdict, True, due=due, follows_pods=True, note=note)
-    if subject.is_out_of_time and not held.is_bad_sign:
-        return Assessment(replace(verdict, assumed=True), True, follows_pods=True, note=_OUT_OF_TIME)
-    message = f"{verdict.message}; settling, {held.why}"
-    causes = uptime.causes if uptime is not None else ()
-    settling = replace(
-        verdict, status=Status.IN_PROGRESS, reason="Settling", message=message, assumed=False, causes=causes
-    )
-    return Assessment(settling, due=moment + held.left, follows_pods=True, is_settling=True)
 
 
 def _with_hint(subject: Subject, goal: Goal) -> Verdict:

@@ -15,9 +15,11 @@ from rollout_watch.rules import ASSUME_READY, Rule
 from rollout_watch.rules.images import ImageRef
 from rollout_watch.status.bus import Bus, LatestStatus
 from rollout_watch.status.cluster import Cluster
+from rollout_watch.status.owners import WORKLOADS
 from rollout_watch.status.rollbacks import RollbackLookup
 from rollout_watch.targets import Target
 from rollout_watch.waits.dead_pods import DeadPods
+from rollout_watch.waits.dependents import Dependents
 from rollout_watch.waits.goal import is_met
 from rollout_watch.waits.guard import confine, widen_for_waits
 from rollout_watch.waits.options import WaitOptions
@@ -43,6 +45,7 @@ class Observation:
         self.options = options
         self._bus = cluster.bus if within is None else bus
         self.parts: list[Progress] = []
+        self.dependents: list[Dependents] = []
         # Set whenever one of its answers may have changed.
         self.wakeup = Wakeup()
         self.changes: Listeners[[Change]] = Listeners()
@@ -61,6 +64,10 @@ class Observation:
     def in_sync(self) -> bool:
         return self._mapper is not None and all(p.attached and p.subscription.in_sync for p in self.parts)
 
+    @property
+    def _everything(self) -> list[Progress | Dependents]:
+        return [*self.dependents, *self.parts]
+
     async def discover(self) -> None:
         await self._resolver.refresh({target.type for target in self.pending})
 
@@ -78,6 +85,8 @@ class Observation:
             part.changes.add(self.changes.notify)
             part.evidence.notices.add(self.notices.notify)
             self.parts.append(part)
+            if self._sees_through(query.resource, rule):
+                self.dependents.append(Dependents(self._cluster, part, self.options))
         self._leave_out_dead_pods(self.parts[known:])
         for part in self.parts[known:]:
             part.start()
@@ -89,8 +98,17 @@ class Observation:
         if self._bus is not None:
             for latest in self._pending_statuses:
                 self._bus.release(latest)
-        for part in self.parts:
-            part.close()
+        for each in self._everything:
+            each.close()
+
+    def explain(self) -> bool:
+        """Complete the diagnosis of what blocks. True once nothing is missing."""
+        answers = [each.explain() for each in self._everything]
+        return all(answers)
+
+    def run_out_of_time(self) -> None:
+        for each in self._everything:
+            each.run_out_of_time()
 
     def repeat_streams(self) -> None:
         """Tell a bus of its own what the cluster's has heard of its streams."""
@@ -160,6 +178,12 @@ class Observation:
         if self.options.goal == "delete" or any(part.selects_any() for part in selecting):
             return []
         return [_no_match(part.query) for part in selecting if part.attached]
+
+    def _sees_through(self, resource: Resource, rule: Rule) -> bool:
+        is_workload = is_built_in(resource.group) or Kind(resource.group, "", resource.kind) in WORKLOADS
+        return self.options.for_ == "ready" and not (
+            self.options.shallow or is_workload or rule is ASSUME_READY
+        )
 
     def _went_with_its_crd(self, target: Target) -> bool:
         """A type that kubectl printed is no typo, and `kubectl delete` may have taken its CRD too."""

@@ -147,6 +147,11 @@ class WaitOptions:
     diagnose: Option[bool, bool] = switch(
         "--no-diagnose", "Do not read pods and Events to find causes.", on="wait status daemon"
     )
+    shallow: Option[bool, bool] = switch(
+        "--shallow",
+        "Judge a custom resource alone, not by the workloads that it owns.",
+        on="wait status daemon",
+    )
     logs: Option[bool, bool] = switch(
         "--logs",
         "Show a crashed container's last lines. Logs can hold secrets.",

@@ -18,8 +18,9 @@ from rollout_watch.status.bus import Bus, LatestStatus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.revision import starts_rollout
 from rollout_watch.status.store import Policy, Record
+from rollout_watch.waits.assessment import Assessment, Subject
 from rollout_watch.waits.dead_pods import DeadPods
-from rollout_watch.waits.goal import Assessment, Subject, assess
+from rollout_watch.waits.goal import assess
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.queries import ResourceQuery
 from rollout_watch.waits.release import NO_RELEASE
@@ -81,6 +82,10 @@ class Progress:
         self.changes: Listeners[[Change]] = Listeners()
         # Its first objects have just been counted.
         self.attaching: Listeners[[]] = Listeners()
+        # A member is about to be assessed, has been, or is one no more.
+        self.assessing: Listeners[[Member]] = Listeners()
+        self.assessed: Listeners[[Member]] = Listeners()
+        self.released: Listeners[[Member]] = Listeners()
         self.members: dict[Key, Member] = {}
         self.failed: set[Key] = set()
         self._met = 0
@@ -89,7 +94,10 @@ class Progress:
         self.met_since = self.ready_since = self._attached_at = now()
         # The members whose assessment rests on their pods.
         self._following: set[Member] = set()
-        self._is_out_of_time = False
+        self._is_out_of_time = self._has_begun = False
+        self._names = dict.fromkeys(query.names)
+        # The members of which nothing can be said yet.
+        self._pending: set[Member] = set()
         # Whether that moment was the end of a list, which needs no proof of being current.
         self.met_by_list = False
         self.attached = False
@@ -97,9 +105,11 @@ class Progress:
         policy = Policy(
             rule, options.expression, options.diagnose and options.goal == "ready", options.log_tail
         )
-        self.store, self.subscription = cluster.open_store(query.resource, query.scopes, policy, query.detail)
+        self.store, self.subscription = cluster.open_store(
+            query.resource, query.scopes, policy, query.detail, quiet=query.is_quiet
+        )
         self.evidence = ReleaseEvidence(cluster, self.store)
-        self.evidence.outdated.add(self._on_time)
+        self.evidence.outdated.add(self.reassess)
         self.evidence.wakeups.add(self.wakeups.notify)
 
     @property
@@ -120,6 +130,22 @@ class Progress:
             self._release(member)
         self.evidence.close()
         self._cluster.close_store(self.store, self.subscription)
+
+    def add(self, key: Key) -> None:
+        """Follow one more object within the query's scopes."""
+        self._names[key] = None
+        if self._has_begun:
+            self.store.attach(self, [key], [])
+
+    def remove(self, key: Key) -> None:
+        del self._names[key]
+        if (member := self.members.get(key)) is not None:
+            self._drop(member.record, "")
+            self.store.unname(self, key)
+
+    def explain(self) -> bool:
+        """Complete the diagnosis of what blocks. True once nothing is missing."""
+        return self.store.explain([each.record for each in self.members.values()])
 
     def selects_any(self) -> bool:
         if not self.query.names:
@@ -156,6 +182,11 @@ class Progress:
             member.first_uid = snapshot.uid
         member.record = record
         last, assessment = member.last, self._assess(member)
+        if last is None:
+            if assessment.is_pending:
+                self._pending.add(member)
+                return
+            before = None if member in self._pending else before
         member.last, verdict = assessment, assessment.verdict
         if self.query.follows_release:
             self.evidence.update(member, last.release if last else NO_RELEASE, assessment.release)
@@ -171,6 +202,10 @@ class Progress:
                 Change(ref, verdict, snapshot, earlier, seen, is_settling=assessment.is_settling)
             )
         self._count(member, assessment, before, disturbs=disturbs)
+        if self.assessed:
+            self.assessed.notify(member)
+        if self._pending:
+            self._end_pending(member)
 
     def on_leave(self, record: Record) -> None:
         if self.dead_pods is not None:
@@ -189,6 +224,7 @@ class Progress:
                 self._bus.publish_status(member.latest, ref, left)
             self.changes.notify(Change(ref, left, None, record.snapshot, "live", has_left=True))
         self._release(member)
+        self._end_pending(member)
         self.failed.discard(record.key)
         if member.met_at is None:
             self.met_since, self.met_by_list = now(), False
@@ -214,7 +250,7 @@ class Progress:
             for member in list(self.members.values()):
                 member.is_out_of_time = True
                 if not (member.last and member.last.met):
-                    self._on_time(member)
+                    self.reassess(member)
 
     def results(self, started_at: float) -> list[Result]:
         stale = next((each for each in self.subscription.reflectors if not each.in_sync), None)
@@ -237,6 +273,8 @@ class Progress:
         return results
 
     def _assess(self, member: Member) -> Assessment:
+        if self.assessing:
+            self.assessing.notify(member)
         ask = partial(assess, member, self._options, now(), self._cluster.connection.clock.now())
         assessment, record = ask(), member.record
         if assessment.follows_pods and member not in self._following:
@@ -249,11 +287,11 @@ class Progress:
         if as_of is not None and not (record.inspection and record.inspection.knows_pods(as_of)):
             assessment = ask(knows_pods=False)
         if assessment.due < math.inf:
-            member.timer = member.timer or Timer(self._cluster.scheduler, partial(self._on_time, member))
+            member.timer = member.timer or Timer(self._cluster.scheduler, partial(self.reassess, member))
             member.timer.set(assessment.due)
         return assessment
 
-    def _on_time(self, member: Subject) -> None:
+    def reassess(self, member: Subject) -> None:
         if member.record.snapshot is not None:
             self.on_update(member.record, member.record.snapshot)
 
@@ -296,18 +334,31 @@ class Progress:
 
     def _release(self, member: Member) -> None:
         self.evidence.forget(member)
+        self.released.notify(member)
         self._unfollow(member)
         if member.timer is not None:
             member.timer.discard()
         if self._bus is not None and member.latest is not None:
             self._bus.release(member.latest)
 
+    def _end_pending(self, member: Member) -> None:
+        self._pending.discard(member)
+        if self._has_begun and not (self._pending or self.attached):
+            self._on_streams()
+            # It was kept back, so that it follows the events of the objects that were found.
+            for reflector in self.subscription.reflectors if not self.subscription.quiet else ():
+                self.store.informer.stream_changed.notify(reflector)
+
     def _on_streams(self) -> None:
         # Objects are looked at only once the cache is known to hold the caller's writes.
-        if not self.attached and self.subscription.is_fresh():
-            self.store.attach(self, self.query.names, self.query.selections)
+        if not self._has_begun and self.subscription.is_fresh():
+            self.store.attach(self, self._names, self.query.selections)
+            self._has_begun = True
+        if self._has_begun and not (self._pending or self.attached):
             self.attached, self._attached_at = True, now()
             self.attaching.notify()
+        is_kept_back = self._has_begun and not self.attached and self.subscription.in_sync
+        self.subscription.quiet = self.query.is_quiet or is_kept_back
         self.wakeups.notify()
 
 

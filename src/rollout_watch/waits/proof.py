@@ -1,8 +1,9 @@
 """Whether what the caches show was true on the server. Where that has to be checked, a wake-up follows."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+from rollout_watch.waits.observation import Observation
 from rollout_watch.waits.progress import Progress
 
 # Views that are no older than this are taken for the present.
@@ -28,15 +29,28 @@ def met_together(parts: Sequence[Progress]) -> bool:
     return all([is_fresh(others, last.met_since), is_fresh([last], own_moment)])
 
 
-def pods_agree(parts: Sequence[Progress], as_of: float, wake: Callable[[], None]) -> bool:
-    """Whether what has settled still had at that moment. Pods come on streams of their own."""
-    watches = {watch for part in parts for watch in part.pod_watches()}
+def evidence_agrees(observation: Observation, as_of: float, started_at: float) -> bool:
+    """Whether pods and owned workloads, which come on streams of their own, allowed a pass at that moment."""
+    parts, wake = observation.parts, observation.wakeup.set
+    every = [*parts, *(part for each in observation.dependents for part in each.parts)]
+    watches = {watch for part in every for watch in part.pod_watches()}
+    rest_on_more = bool(watches) or len(every) > len(parts)
+    # That objects own nothing is taken from a first look, as their own status is.
+    is_exact = rest_on_more or any(part.has_waited for part in parts)
+    watches.update(watch for each in observation.dependents for watch in each.watches)
     if not watches:
         return True
-    if not all([is_fresh(parts, as_of), *[watch.is_fresh(as_of, wake) for watch in watches]]):
+    answers = [
+        watch.is_fresh(as_of if is_exact else max(started_at, as_of - JUST_NOW), wake) for watch in watches
+    ]
+    if not all([not rest_on_more or is_fresh(every, as_of), *answers]):
         return False
-    for part in parts:
+    for part in every:
         part.catch_up()
+    for each in observation.dependents:
+        each.catch_up()
+    if not all(each.is_complete for each in observation.dependents):
+        return False
     return not any(part.unmet or part.met_since > as_of for part in parts)
 
 

@@ -29,6 +29,8 @@ class ResourceQuery(Struct, eq=False):
     detail: Detail = METADATA
     # Its type came to the cluster after the observation began.
     is_late: bool = False
+    # Its streams are not the subject of `stream` events.
+    is_quiet: bool = False
     # What the streams must cover, if not exactly the names and selections.
     served_by: list[Scope] | None = None
     # Whether to ask "is this my release?", and whether stored revisions may be read to answer.

@@ -17,7 +17,7 @@ from rollout_watch.rules.images import ImageRef
 from rollout_watch.waits.images import check_images, unapplied_images
 
 if TYPE_CHECKING:
-    from rollout_watch.waits.goal import Subject
+    from rollout_watch.waits.assessment import Subject
     from rollout_watch.waits.options import WaitOptions
     from rollout_watch.watch.snapshot import Snapshot
 

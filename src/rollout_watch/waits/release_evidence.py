@@ -17,7 +17,7 @@ from rollout_watch.waits.release import NO_RELEASE, Release, Successor
 from rollout_watch.watch.decoder import Detail
 
 if TYPE_CHECKING:
-    from rollout_watch.waits.goal import Subject
+    from rollout_watch.waits.assessment import Subject
 
 # How long revisions that do not come are waited for, within a wait's timeout and past it.
 _PATIENCE = 30.0

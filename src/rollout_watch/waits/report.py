@@ -24,6 +24,7 @@ def result_of(ref: ObjectRef, verdict: Verdict, elapsed: float | None) -> Result
         verdict.causes,
         verdict.hint,
         elapsed,
+        verdict.children,
     )
 
 

@@ -154,10 +154,7 @@ class Wait:
         completed.add(wakeup.set)
         try:
             while True:
-                answers = [
-                    part.store.explain(each.record for each in part.members.values()) for part in self._parts
-                ]
-                if all(answers) or now() >= until:
+                if self._observation.explain() or now() >= until:
                     return
                 await wakeup.wait(until)
         finally:
@@ -168,8 +165,8 @@ class Wait:
         if refused := next((each for each in observation.reflectors if each.state == "forbidden"), None):
             raise AccessDenied(f"forbidden: {refused.message}")
         self._look_again_at = self._deadline
-        for part in self._parts if moment >= self._deadline else ():
-            part.run_out_of_time()
+        if moment >= self._deadline:
+            observation.run_out_of_time()
         if self._all_met() and self._has_held(moment):
             return "ready"
         at_once = self._options.fail_fast or moment >= self._deadline
@@ -218,10 +215,10 @@ class Wait:
             return False
         else:
             is_proven = proof.is_fresh(self._parts, as_of := max(as_of, stable_at))
-        if proof.pods_agree(self._parts, as_of, self._observation.wakeup.set):
+        if proof.evidence_agrees(self._observation, as_of, self._started_at):
             return is_proven
         if is_proven and moment >= self._deadline + _PODS_PATIENCE and self._all_met():
-            self._note("time ran out before the view of the pods could be confirmed")
+            self._note("time ran out before the view of pods and owned workloads could be confirmed")
             return True
         return False
 

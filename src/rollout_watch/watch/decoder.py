@@ -8,11 +8,12 @@ from zlib import crc32
 import msgspec
 from msgspec import Raw, Struct
 
+from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json, Projection
 from rollout_watch.base.pod_template import PodTemplate, read_template
-from rollout_watch.base.projection import prune, union
+from rollout_watch.base.projection import keys, prune, union
 from rollout_watch.kube.failures import ApiError, TransportError
-from rollout_watch.kube.resources import Resource
+from rollout_watch.kube.resources import Resource, is_built_in
 from rollout_watch.watch.snapshot import Snapshot
 
 _IDENTITY: Projection = {
@@ -26,8 +27,10 @@ _IDENTITY: Projection = {
         "creationTimestamp": True,
         "deletionTimestamp": True,
         "finalizers": True,
+        "ownerReferences": [keys("apiVersion", "kind", "name", "uid", "controller")],
     }
 }
+_SPEC_WRITES: Projection = {"metadata": {"managedFields": [{"time": True, "fieldsV1": {"f:spec": {}}}]}}
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # etcd holds objects of 1.5 MiB by default.
 _LONGEST_LINE = 64 * 2**20
@@ -105,6 +108,9 @@ class Decoder:
         # A Secret's annotations can hold its data, so not even those are kept.
         self.metadata_only = detail.metadata_only or resource.is_secret
         self._kept = _IDENTITY if self.metadata_only else union(_IDENTITY, detail.reads)
+        self._times_spec = not (self.metadata_only or is_built_in(resource.group))
+        if self._times_spec:
+            self._kept = union(self._kept, _SPEC_WRITES)
         self._reads_images = detail.images
         kept = self._kept
         # Items of a list come without their type.
@@ -173,9 +179,10 @@ class Decoder:
             snapshot.has_liveness_probe = b'"livenessProbe"' in template
             if self._reads_images:
                 snapshot.pod_template = _pod_template(template)
-        if self._kept is None:
+        if self._kept is None or self._times_spec:
             for write in body["metadata"].get("managedFields") or ():
-                write.pop("fieldsV1", None)
+                if "f:spec" in (write.pop("fieldsV1", None) or ()):
+                    snapshot.spec_written = max(snapshot.spec_written, parse_time(write.get("time")))
         if self._types:
             body.update(self._types)
         if self._keeps_annotations:

@@ -1,0 +1,233 @@
+"""Keeps each custom resource of a `Progress` informed of the workloads, Jobs and pods that it owns."""
+
+import math
+from collections import Counter
+from functools import partial
+
+from msgspec import Struct
+
+from rollout_watch.base.clock import now
+from rollout_watch.base.model import Kind, ObjectRef, Status
+from rollout_watch.base.scheduler import Timer
+from rollout_watch.diagnosis.watches import OwnedWatch
+from rollout_watch.rules.fields import section
+from rollout_watch.status.cluster import Cluster
+from rollout_watch.status.owners import JOB, POD, Dependent
+from rollout_watch.waits.assessment import Owned, OwnedObject
+from rollout_watch.waits.options import WaitOptions
+from rollout_watch.waits.owner_watches import OwnerWatches
+from rollout_watch.waits.progress import Member, Progress
+from rollout_watch.waits.queries import ResourceQuery
+from rollout_watch.watch.scope import Key, Scope
+from rollout_watch.watch.snapshot import Snapshot
+
+# As with the diagnosis, most objects turn ready sooner, and then no Job or pod is ever listed.
+_EXPLAIN_AFTER = 1.5
+
+
+class _Owner(Struct, eq=False):
+    member: Member
+    uid: str
+    generation: int | None
+    spec_seen_at: float
+    # What it runs, by kind and key, with the way down to each.
+    paths: dict[tuple[Kind, Key], tuple[Dependent, ...]] | None = None
+    failed_since: dict[str, float] | None = None
+
+
+class Dependents:
+    """Those are members of a `Progress` too, and so are judged and diagnosed as if they had been named."""
+
+    def __init__(self, cluster: Cluster, owners: Progress, options: WaitOptions) -> None:
+        self._cluster, self._graph, self._options = cluster, cluster.owner_graph, options
+        self._progress = owners
+        self._timer = Timer(cluster.scheduler, self.catch_up)
+        self._explain_timer = Timer(cluster.scheduler, self.explain)
+        self._watches = OwnerWatches(cluster, owners.query.resource, options.diagnose, self._on_watches)
+        self._owners: dict[Key, _Owner] = {}
+        self._by_uid: dict[str, _Owner] = {}
+        self._outdated: set[_Owner] = set()
+        self._have_watches_changed = self._is_out_of_time = False
+        # By kind and namespace.
+        self._parts: dict[tuple[Kind, str | None], Progress] = {}
+        self._owners_of: dict[tuple[Kind, Key], set[_Owner]] = {}
+        self._sizes: Counter[tuple[Kind, str | None]] = Counter()
+        owners.assessing.add(self._inform)
+        owners.released.add(self._release)
+        resource = owners.query.resource
+        # So that they are listed beside their owners, and not after them.
+        for namespace in {scope.namespace for scope in owners.query.scopes}:
+            if namespace is not None or not resource.namespaced:
+                self._watches.state(namespace, with_tasks=False)
+
+    @property
+    def parts(self) -> list[Progress]:
+        return list(self._parts.values())
+
+    @property
+    def watches(self) -> list[OwnedWatch]:
+        return self._watches.readable
+
+    @property
+    def is_complete(self) -> bool:
+        return self._watches.is_complete and all(part.attached for part in self._parts.values())
+
+    def close(self) -> None:
+        self._timer.discard()
+        self._explain_timer.discard()
+        for owner in list(self._owners.values()):
+            self._release(owner.member)
+        self._watches.close()
+
+    def explain(self) -> bool:
+        """Read the Jobs and pods of the unready owners too. True once nothing is missing."""
+        unready = [
+            each.member for each in self._owners.values() if not (each.member.last and each.member.last.met)
+        ]
+        for namespace in {each.record.key[0] for each in unready}:
+            self._watches.state(namespace, with_tasks=True)
+        self.catch_up()
+        answers = [part.explain() for part in self.parts]
+        self.catch_up()
+        return all(answers) and self.is_complete
+
+    def run_out_of_time(self) -> None:
+        self._is_out_of_time = True
+        for part in self.parts:
+            part.run_out_of_time()
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Changes are gathered, because an owner's assessment reads all that it owns."""
+        if self._have_watches_changed:
+            self._have_watches_changed = False
+            self._watches.update()
+            for owner in self._owners.values():
+                if owner.member.owned is None or _state(owner.member.owned) != self._state_for(owner.member):
+                    self._outdated.add(owner)
+            self._progress.wakeups.notify()
+        while self._outdated:
+            self._progress.reassess(self._outdated.pop().member)
+
+    def _inform(self, member: Member) -> None:
+        snapshot, owner = member.record.snapshot, self._owners.get(member.record.key)
+        if owner is not None and (snapshot is None or snapshot.uid != owner.uid):
+            self._release(member)
+            owner = None
+        if snapshot is None or member.record.verdict.rule == "skip":
+            member.owned = None
+            return
+        if owner is None:
+            owner = _Owner(member, snapshot.uid or "", snapshot.generation, now())
+            self._owners[snapshot.key] = self._by_uid[owner.uid] = owner
+            self._graph.follow(owner.uid, self._on_graph)
+        elif owner.generation != snapshot.generation:
+            owner.generation, owner.spec_seen_at = snapshot.generation, now()
+        if member.record.verdict.status is not Status.CURRENT and not self._watches.has_tasks(
+            snapshot.key[0]
+        ):
+            self._explain_timer.set(now() + _EXPLAIN_AFTER)
+        member.owned = state = self._state_for(member)
+        self._set_paths(
+            owner, {(path[-1].kind, path[-1].key): path for path in self._graph.paths_from(owner.uid)}
+        )
+        if owner.paths:
+            member.owned = self._describe(owner, snapshot, state)
+        self._outdated.discard(owner)
+
+    def _state_for(self, member: Member) -> Owned:
+        verdict = member.record.verdict
+        return self._watches.state(member.record.key[0], with_tasks=verdict.weak and not verdict.final)
+
+    def _describe(self, owner: _Owner, snapshot: Snapshot, state: Owned) -> Owned:
+        found: list[tuple[tuple[Dependent, ...], Member, Snapshot]] = []
+        is_pending, is_stale = state.is_pending, state.is_stale
+        # The owner's own diagnosis or settling covers these, and knows their revisions.
+        verdict = owner.member.record.verdict
+        has_own_pods = verdict.status is not Status.CURRENT or "available" in verdict.progress
+        for (kind, key), path in (owner.paths or {}).items():
+            part = self._parts[kind, key[0]]
+            member = part.members.get(key)
+            if not part.attached:
+                is_broken = any(each.failure for each in part.subscription.reflectors)
+                is_pending, is_stale = is_pending or not is_broken, is_stale or is_broken
+            elif member and member.record.snapshot and not (has_own_pods and kind == POD and not path[1:]):
+                found.append((path, member, member.record.snapshot))
+        # A task's failure is in the past once the spec has changed, or a later one has succeeded.
+        done = (each.created for _, m, each in found if m.record.verdict.final and m.last and m.last.met)
+        past = max(max(done, default=0.0), snapshot.spec_written if (snapshot.generation or 1) > 1 else 0.0)
+        objects, failed_since = [], {}
+        for path, member, dependent in found:
+            assessment, own, is_task = member.last, member.record.verdict, path[-1].kind in (JOB, POD)
+            if assessment is None or (assessment.met and assessment.note is None):
+                continue
+            has_failed = own.status is Status.FAILED
+            if section(dependent.body, "spec").get("replicas") == 0 or (
+                is_task and has_failed and dependent.created < past
+            ):
+                continue
+            if has_failed:
+                failed_since[path[-1].uid] = (owner.failed_since or {}).get(path[-1].uid, now())
+            refs = tuple(map(self._reference, path))
+            objects.append(OwnedObject(refs, assessment, is_task, failed_since.get(path[-1].uid, -math.inf)))
+        owner.failed_since = failed_since
+        return Owned(tuple(objects), owner.spec_seen_at, is_pending, is_stale, state.is_forbidden)
+
+    def _reference(self, dependent: Dependent) -> ObjectRef:
+        served = self._graph.resources[dependent.kind]
+        return ObjectRef(served.api_version, served.kind, *dependent.key, dependent.uid)
+
+    def _set_paths(self, owner: _Owner, paths: dict[tuple[Kind, Key], tuple[Dependent, ...]]) -> None:
+        before, owner.paths = owner.paths or {}, paths or None
+        for kind, key in paths.keys() - before.keys():
+            owners = self._owners_of.setdefault((kind, key), set())
+            owners.add(owner)
+            if len(owners) == 1:
+                self._sizes[kind, key[0]] += 1
+                self._part(kind, key[0]).add(key)
+        for kind, key in before.keys() - paths.keys():
+            self._owners_of[kind, key].discard(owner)
+            if not self._owners_of[kind, key]:
+                del self._owners_of[kind, key]
+                self._parts[kind, key[0]].remove(key)
+                self._sizes[kind, key[0]] -= 1
+                if not self._sizes[kind, key[0]]:
+                    del self._sizes[kind, key[0]]
+                    self._parts.pop((kind, key[0])).close()
+
+    def _part(self, kind: Kind, namespace: str | None) -> Progress:
+        if (kind, namespace) not in self._parts:
+            resource = self._graph.resources[kind]
+            query = ResourceQuery(resource, {}, [], served_by=[Scope(namespace)], is_quiet=True)
+            rule = self._cluster.resolver.rule(resource, self._options.rules)
+            part = self._parts[kind, namespace] = Progress(self._cluster, query, rule, self._options, None)
+            part.assessed.add(partial(self._on_assessment, kind))
+            part.subscription.changed.add(self._on_watches)
+            part.wakeups.add(self._progress.wakeups.notify)
+            part.start()
+            if self._is_out_of_time:
+                part.run_out_of_time()
+        return self._parts[kind, namespace]
+
+    def _release(self, member: Member) -> None:
+        if (owner := self._owners.pop(member.record.key, None)) is not None:
+            del self._by_uid[owner.uid]
+            self._graph.unfollow(owner.uid, self._on_graph)
+            self._set_paths(owner, {})
+            self._outdated.discard(owner)
+
+    def _on_assessment(self, kind: Kind, member: Member) -> None:
+        self._outdated |= self._owners_of.get((kind, member.record.key), set())
+        self._timer.set(now())
+
+    def _on_graph(self, uid: str) -> None:
+        self._outdated.add(self._by_uid[uid])
+        self._timer.set(now())
+
+    def _on_watches(self) -> None:
+        self._have_watches_changed = True
+        self._timer.set(now())
+
+
+def _state(owned: Owned) -> Owned:
+    return Owned(is_pending=owned.is_pending, is_stale=owned.is_stale, is_forbidden=owned.is_forbidden)
