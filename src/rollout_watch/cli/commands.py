@@ -17,6 +17,7 @@ from rollout_watch.cli.flags import (
     ReportingFlags,
 )
 from rollout_watch.cli.kubectl_flags import KubectlLike
+from rollout_watch.waits.option import Purpose
 
 _EXIT_CODES = """
 \b
@@ -118,8 +119,13 @@ def status(
 @click.argument(
     "types", nargs=-1, metavar="[TYPE]...", envvar="ROLLOUT_WATCH_TYPES", shell_complete=flags.TYPES
 )
-@click.option(
-    "-n", "--namespace", multiple=True, metavar="NAME", help="Repeatable; by default the context's."
+@flags.option(
+    Purpose.COMMON,
+    "-n",
+    "--namespace",
+    multiple=True,
+    metavar="NAME",
+    help="Repeatable; by default the context's.",
 )
 @flags.options_of("daemon")
 @flags.listening

@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import click
 from click.core import ParameterSource
 
-from rollout_watch.waits.option import Option
+from rollout_watch.cli.help import PurposeOption
+from rollout_watch.waits.option import Option, Purpose
 from rollout_watch.waits.options import OPTIONS, WaitOptions
 
 Decorator: TypeAlias = Callable[[Any], Any]
@@ -71,16 +72,26 @@ def completing(*words: str) -> Callable[[click.Context, click.Parameter, str], l
     return lambda _context, _parameter, typed: [word for word in words if word.startswith(typed)]
 
 
+def option(purpose: Purpose, *names: str, **settings: Any) -> Decorator:
+    return click.option(*names, cls=PurposeOption, purpose=purpose, **settings)
+
+
 def output(default: Format) -> Decorator:
     choice = click.Choice(["text", "json"])
-    return click.option(
-        "-o", "--output", type=choice, default=default, show_default=True, help="Output format."
+    return option(
+        Purpose.COMMON,
+        "-o",
+        "--output",
+        type=choice,
+        default=default,
+        show_default=True,
+        help="Output format.",
     )
 
 
-def path_option(*names: str, **settings: Any) -> Decorator:
+def path_option(purpose: Purpose, *names: str, **settings: Any) -> Decorator:
     """Paths are checked by whoever reads them, whose errors say more."""
-    return click.option(*names, type=click.Path(readable=False), **{"metavar": "FILE", **settings})
+    return option(purpose, *names, type=click.Path(readable=False), **{"metavar": "FILE", **settings})
 
 
 def input_paths() -> list[str]:
@@ -98,8 +109,9 @@ def result_output(*, problems: bool = False) -> Decorator:
     """How a command that judges gives its result, as OutputFlags in the parameter `output`."""
     flags = {
         "output": output("text"),
-        "quiet": click.option("-q", "--quiet", is_flag=True, help="Print only the ending."),
-        "report": click.option(
+        "quiet": option(Purpose.OUTPUT, "-q", "--quiet", is_flag=True, help="Print only the ending."),
+        "report": option(
+            Purpose.OUTPUT,
             "--report",
             multiple=True,
             metavar="FORMAT=FILE",
@@ -108,7 +120,9 @@ def result_output(*, problems: bool = False) -> Decorator:
         ),
     }
     if problems:
-        flags["problems"] = click.option("--problems", is_flag=True, help="Show only what is not ready.")
+        flags["problems"] = option(
+            Purpose.OUTPUT, "--problems", is_flag=True, help="Show only what is not ready."
+        )
     return _gathered("output", OutputFlags, flags)
 
 
@@ -133,20 +147,20 @@ def options_of(command: str) -> Decorator:
     return _gathered("options", parser, {name: _flag(name, each) for name, each in taken.items()})
 
 
-def _flag(name: str, option: Option[Any, Any]) -> Decorator:
-    *flags, value = option.usage.split()
+def _flag(name: str, declared: Option[Any, Any]) -> Decorator:
+    *flags, value = declared.usage.split()
     if value.startswith("-"):
-        return click.option(*flags, value, name, is_flag=True, help=option.help)
+        return option(declared.purpose, *flags, value, name, is_flag=True, help=declared.help)
     settings: dict[str, Any] = {"metavar": value.removesuffix("..."), "multiple": value.endswith("...")}
-    if option.shown is not None:
+    if declared.shown is not None:
         settings |= {
-            "default": [option.shown] if settings["multiple"] else option.shown,
+            "default": [declared.shown] if settings["multiple"] else declared.shown,
             "show_default": True,
         }
-    if option.words:
-        settings["shell_complete"] = completing(*option.words.split())
-    return (path_option if value.startswith("FILE") else click.option)(
-        *flags, name, help=option.help, **settings
+    if declared.words:
+        settings["shell_complete"] = completing(*declared.words.split())
+    return (path_option if value.startswith("FILE") else option)(
+        declared.purpose, *flags, name, help=declared.help, **settings
     )
 
 
@@ -181,10 +195,15 @@ files = _gathered(
     Files,
     {
         "filename": path_option(
-            "-f", "--filename", multiple=True, metavar="FILE|DIR|-", help="Manifests; repeatable."
+            Purpose.COMMON,
+            "-f",
+            "--filename",
+            multiple=True,
+            metavar="FILE|DIR|-",
+            help="Manifests; repeatable.",
         ),
-        "recursive": click.option(
-            "-R", "--recursive", is_flag=True, help="Read the directories of -f recursively."
+        "recursive": option(
+            Purpose.TARGETS, "-R", "--recursive", is_flag=True, help="Read the directories of -f recursively."
         ),
     },
 )
@@ -193,16 +212,25 @@ cluster = _gathered(
     ClusterFlags,
     {
         "kubeconfig": path_option(
-            "--kubeconfig", help="By default $KUBECONFIG, ~/.kube/config, or the pod's own account."
+            Purpose.CLUSTER,
+            "--kubeconfig",
+            help="By default $KUBECONFIG, ~/.kube/config, or the pod's own account.",
         ),
-        "context": click.option("--context", metavar="NAME", help="The kubeconfig context to use."),
-        "as": click.option("--as", metavar="USER", help="Impersonate this user."),
-        "as_group": click.option(
-            "--as-group", multiple=True, metavar="GROUP", help="Impersonate this group; repeatable."
+        "context": option(
+            Purpose.CLUSTER, "--context", metavar="NAME", help="The kubeconfig context to use."
+        ),
+        "as": option(Purpose.CLUSTER, "--as", metavar="USER", help="Impersonate this user."),
+        "as_group": option(
+            Purpose.CLUSTER,
+            "--as-group",
+            multiple=True,
+            metavar="GROUP",
+            help="Impersonate this group; repeatable.",
         ),
     },
 )
-contexts = click.option(
+contexts = option(
+    Purpose.CLUSTER,
     "--contexts",
     multiple=True,
     metavar="NAME,...",
@@ -212,7 +240,8 @@ server = _gathered(
     "server",
     _server,
     {
-        "server": click.option(
+        "server": option(
+            Purpose.CLUSTER,
             "--server",
             metavar="URL",
             envvar="ROLLOUT_WATCH_SERVER",
@@ -220,7 +249,11 @@ server = _gathered(
             help="Wait through this rollout-watch daemon, with no kubeconfig.",
         ),
         "token_file": path_option(
-            "--token-file", envvar="ROLLOUT_WATCH_TOKEN_FILE", show_envvar=True, help="That daemon's token."
+            Purpose.CLUSTER,
+            "--token-file",
+            envvar="ROLLOUT_WATCH_TOKEN_FILE",
+            show_envvar=True,
+            help="That daemon's token.",
         ),
     },
 )
@@ -228,10 +261,14 @@ listening = _gathered(
     "listening",
     ListenFlags,
     {
-        "listen": click.option("--listen", metavar="HOST:PORT", help="Serve health, metrics and /v1 here."),
-        "token_file": path_option("--token-file", help="The bearer token for /v1; needed off loopback."),
-        "tls_cert": path_option("--tls-cert", help="Serve HTTPS with this certificate."),
-        "tls_key": path_option("--tls-key", help="The key of --tls-cert."),
+        "listen": option(
+            Purpose.SERVING, "--listen", metavar="HOST:PORT", help="Serve health, metrics and /v1 here."
+        ),
+        "token_file": path_option(
+            Purpose.SERVING, "--token-file", help="The bearer token for /v1; needed off loopback."
+        ),
+        "tls_cert": path_option(Purpose.SERVING, "--tls-cert", help="Serve HTTPS with this certificate."),
+        "tls_key": path_option(Purpose.SERVING, "--tls-key", help="The key of --tls-cert."),
     },
 )
 _USUAL = ReportingFlags()
@@ -239,19 +276,29 @@ reporting = _gathered(
     "reporting",
     ReportingFlags,
     {
-        "history": path_option("--history", help="Keep rollouts in this SQLite file, not only in memory."),
-        "retention": click.option(
+        "history": path_option(
+            Purpose.REPORTING, "--history", help="Keep rollouts in this SQLite file, not only in memory."
+        ),
+        "retention": option(
+            Purpose.REPORTING,
             "--retention",
             default=_USUAL.retention,
             show_default=True,
             metavar="DURATION",
             help="How long history keeps a rollout, or none.",
         ),
-        "notify": click.option(
-            "--notify", multiple=True, metavar="URL", help="A webhook, or one of Apprise's URLs; repeatable."
+        "notify": option(
+            Purpose.REPORTING,
+            "--notify",
+            multiple=True,
+            metavar="URL",
+            help="A webhook, or one of Apprise's URLs; repeatable.",
         ),
-        "notify_file": path_option("--notify-file", help="Such URLs, one a line, kept off the command line."),
-        "notify_on": click.option(
+        "notify_file": path_option(
+            Purpose.REPORTING, "--notify-file", help="Such URLs, one a line, kept off the command line."
+        ),
+        "notify_on": option(
+            Purpose.REPORTING,
             "--notify-on",
             multiple=True,
             default=_USUAL.notify_on,
@@ -259,15 +306,19 @@ reporting = _gathered(
             metavar="PHASE,...",
             help="Also started, completed and superseded.",
         ),
-        "stuck_after": click.option(
+        "stuck_after": option(
+            Purpose.REPORTING,
             "--stuck-after",
             default=_USUAL.stuck_after,
             show_default=True,
             metavar="DURATION",
             help="A rollout that has not advanced for this long is stuck, or none.",
         ),
-        "metrics_objects": click.option(
-            "--metrics-objects", is_flag=True, help="Name unready objects in /metrics, which needs no token."
+        "metrics_objects": option(
+            Purpose.SERVING,
+            "--metrics-objects",
+            is_flag=True,
+            help="Name unready objects in /metrics, which needs no token.",
         ),
     },
 )

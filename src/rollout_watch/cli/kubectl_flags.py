@@ -5,12 +5,16 @@ from itertools import islice
 
 import click
 
+from rollout_watch.cli.help import GroupedCommand
+
 # With a second one, a pipeline would believe that both had been checked.
 _ONCE_ONLY = ("selector", "revision")
 _LAST_WINS = ("context", "namespace")
 
 
 class KubectlLike(click.Group):
+    command_class = GroupedCommand
+
     def make_context(
         self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: object
     ) -> click.Context:

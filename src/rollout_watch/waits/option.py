@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
+from enum import StrEnum
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
@@ -13,6 +14,21 @@ Duration: TypeAlias = float | str | timedelta
 
 _Given = TypeVar("_Given")
 _Parsed = TypeVar("_Parsed")
+
+
+class Purpose(StrEnum):
+    """The headings of `--help`, in their order."""
+
+    COMMON = "Common options"
+    TARGETS = "Which objects"
+    RELEASE = "Which release"
+    READINESS = "What counts as ready"
+    DIAGNOSIS = "Causes and logs"
+    OUTPUT = "Output"
+    SERVING = "HTTP"
+    REPORTING = "History and notifications"
+    CLUSTER = "Which cluster"
+    OTHER = "Other options"
 
 
 @dataclass(eq=False)
@@ -26,6 +42,7 @@ class Option(Generic[_Given, _Parsed]):
     _: KW_ONLY
     # The commands that take it.
     on: str = "wait status"
+    purpose: Purpose = Purpose.READINESS
     parse: Callable[[_Given], _Parsed] | None = None
     # Its type in /v1/wait, or why it is not taken there.
     json: Any = None
@@ -70,8 +87,15 @@ def _truth(given: object) -> bool:
 
 
 def duration(
-    seconds: float, shown: str, flag: str, help: str, *, on: str = "wait", allow_none: bool = False
+    seconds: float,
+    shown: str,
+    flag: str,
+    help: str,
+    *,
+    on: str = "wait",
+    allow_none: bool = False,
+    **more: Any,
 ) -> Option[Any, Any]:
     parse = partial(parse_duration, name=flag.removeprefix("--"), allow_none=allow_none)
     json = str | float | None if allow_none else str | float
-    return Option(seconds, f"{flag} DURATION", help, on=on, parse=parse, json=json, shown=shown)
+    return Option(seconds, f"{flag} DURATION", help, on=on, parse=parse, json=json, shown=shown, **more)

@@ -13,7 +13,7 @@ from rollout_watch.base.model import GOAL_MET, Goal
 from rollout_watch.rules import Expression, Rules, RuleSource, as_rules, parse_expression
 from rollout_watch.rules.images import ImageRef, is_image_reference, parse_image
 from rollout_watch.targets import check_namespace
-from rollout_watch.waits.option import Duration, Option, duration, switch
+from rollout_watch.waits.option import Duration, Option, Purpose, duration, switch
 
 # The daemon applies these to every object or type, on the loop that reads the streams.
 _Short = Annotated[str, Meta(max_length=4096)]
@@ -72,20 +72,24 @@ class WaitOptions:
         "Only objects with these labels.",
         on="wait status daemon",
         json=_Short | None,
+        purpose=Purpose.COMMON,
     )
-    select_all: Option[bool, bool] = switch("--all", "Every object of the given types.")
+    select_all: Option[bool, bool] = switch(
+        "--all", "Every object of the given types.", purpose=Purpose.TARGETS
+    )
     namespace: Option[str | None, str | None] = Option(
         None,
         "-n --namespace NAME",
         "The namespace; by default the context's.",
         parse=lambda name: None if name is None else check_namespace(name),
         json=str | None,
+        purpose=Purpose.COMMON,
     )
     all_namespaces: Option[bool, bool] = switch(
-        "-A --all-namespaces", "Select in every namespace.", on="wait status daemon"
+        "-A --all-namespaces", "Select in every namespace.", on="wait status daemon", purpose=Purpose.TARGETS
     )
     timeout: Option[Duration | None, float | None] = duration(
-        300, "5m", "--timeout", "0 looks once; none has no limit.", allow_none=True
+        300, "5m", "--timeout", "0 looks once; none has no limit.", allow_none=True, purpose=Purpose.COMMON
     )
     for_: Option[str | Iterable[str], Goal | Expression] = Option(
         "ready",
@@ -97,9 +101,12 @@ class WaitOptions:
         json=_Few | _Short,
         shown="ready",
         words="ready create delete condition= jsonpath= cel=",
+        purpose=Purpose.COMMON,
     )
     pin: Option[bool, bool] = switch(
-        "--pin", "Wait for the manifests' images; any later change of a pod template is exit 5."
+        "--pin",
+        "Wait for the manifests' images; any later change of a pod template is exit 5.",
+        purpose=Purpose.RELEASE,
     )
     image: Option[str | Iterable[str], tuple[ImageRef, ...]] = Option(
         (),
@@ -107,6 +114,7 @@ class WaitOptions:
         "The targets' containers of this repository must run this tag or digest; repeatable.",
         parse=_images,
         json=_Few | _Short,
+        purpose=Purpose.RELEASE,
     )
     settle: Option[Duration, float] = duration(
         10, "10s", "--settle", "How long new containers must stay up; 0 turns that off.", on="wait daemon"
@@ -145,7 +153,10 @@ class WaitOptions:
         json=_Few | _Short,
     )
     diagnose: Option[bool, bool] = switch(
-        "--no-diagnose", "Do not read pods and Events to find causes.", on="wait status daemon"
+        "--no-diagnose",
+        "Do not read pods and Events to find causes.",
+        on="wait status daemon",
+        purpose=Purpose.DIAGNOSIS,
     )
     shallow: Option[bool, bool] = switch(
         "--shallow",
@@ -156,6 +167,7 @@ class WaitOptions:
         "--logs",
         "Show a crashed container's last lines. Logs can hold secrets.",
         not_over_http="logs can hold secrets",
+        purpose=Purpose.DIAGNOSIS,
     )
     log_lines: Option[int | str, int] = Option(
         15,
@@ -164,12 +176,14 @@ class WaitOptions:
         parse=_line_count,
         not_over_http="logs can hold secrets",
         shown="15",
+        purpose=Purpose.DIAGNOSIS,
     )
     follow_logs: Option[bool, bool] = switch(
         "--follow-logs",
         "Stream the logs of unready containers, and of Jobs. Logs can hold secrets.",
         on="wait",
         not_over_http="logs can hold secrets",
+        purpose=Purpose.DIAGNOSIS,
     )
 
     def __post_init__(self) -> None:
