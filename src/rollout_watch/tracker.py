@@ -27,9 +27,10 @@ from rollout_watch.kube.connection import connect
 from rollout_watch.kube.kubeconfig import KubeconfigSource
 from rollout_watch.kube.settings import parse_contexts
 from rollout_watch.rules import RuleSource, as_rules
-from rollout_watch.status.bus import Bus, Mailbox
+from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster, running_cluster
 from rollout_watch.status.context_bus import ContextBus
+from rollout_watch.status.mailbox import Mailbox
 from rollout_watch.status.rollbacks import RollbackLookup
 from rollout_watch.targets import Target, check_namespace, from_objects
 from rollout_watch.waits.fleet import FleetWait

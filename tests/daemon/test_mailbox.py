@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rollout_watch.base.events import RolloutEvent, StreamEvent, status_event
 from rollout_watch.base.model import ObjectRef, Status, Verdict
-from rollout_watch.status import bus as bus_module
+from rollout_watch.status import mailbox as mailbox_module
 from rollout_watch.status.bus import Bus
 
 BACKLOG = 4
@@ -52,7 +52,7 @@ def take(mailbox):
 
 
 def small_backlog():
-    return patch.object(bus_module, "BACKLOG", BACKLOG)
+    return patch.object(mailbox_module, "BACKLOG", BACKLOG)
 
 
 steps = st.lists(

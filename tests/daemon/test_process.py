@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 
 from rollout_watch.cli.serving import _allow_many_connections
 from rollout_watch.daemon.http import limits
-from rollout_watch.status.bus import BACKLOG
+from rollout_watch.status.mailbox import BACKLOG
 from tests.daemon.support import PATIENCE, Client, about, answer, daemon_command, read_until
 from tests.harness import command, objects, until
 from tests.harness.processes import Port, ProcessGroup

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from rollout_watch import RolloutTimeout
-from rollout_watch.status import bus
+from rollout_watch.status import mailbox
 from tests.harness.objects import deployment
 from tests.virtual import HOLD, virtual
 
@@ -46,7 +46,7 @@ async def test_changing_one_progress_changes_no_other(scene):
 
 @virtual
 async def test_a_slow_reader_gets_the_summary_of_every_wait(scene, monkeypatch):
-    monkeypatch.setattr(bus, "BACKLOG", 4)
+    monkeypatch.setattr(mailbox, "BACKLOG", 4)
     web = await scene.healthy(deployment)
     tracker = await scene.tracker()
     async with tracker.events() as events:
