@@ -128,7 +128,7 @@ class Tracker:
         await self._exit.__aexit__(error_type, error, traceback)
 
     @_with_keywords_of(WaitOptions)
-    async def wait_all(self, objs: object, **options: Any) -> Report:
+    async def wait_all(self, objs: object = (), **options: Any) -> Report:
         """Wait until all of `objs` are ready at the same moment, or raise RolloutFailed or RolloutTimeout.
 
         `objs` may mix manifest dicts, Paths, clients' objects and strings such as "deploy/web".
@@ -138,7 +138,9 @@ class Tracker:
         if options.get("rules") is None:
             options["rules"] = self._rules
         parsed = WaitOptions(**options)
-        targets = from_objects(objs, selector=parsed.selector, select_all=parsed.select_all)
+        targets = []
+        if parsed.needs_targets or objs not in (None, (), []):
+            targets = from_objects(objs, selector=parsed.selector, select_all=parsed.select_all)
         report = await self._new_wait(targets, parsed).run()
         if report.outcome == "superseded":
             raise RolloutSuperseded(report)
@@ -185,7 +187,7 @@ class Tracker:
         return self._cluster
 
 
-def wait_all_sync(objs: object, **keywords: Any) -> Report:
+def wait_all_sync(objs: object = (), **keywords: Any) -> Report:
     """`Tracker.wait_all` on a tracker of its own, with the keywords of both, as a blocking call."""
     own = inspect.signature(Tracker).parameters.keys() - {option.name for option in OPTIONS}
     tracker = Tracker(**{name: keywords.pop(name) for name in own & keywords.keys()})

@@ -60,7 +60,7 @@ class Following:
 
 
 def _is_about(event, obj):
-    if isinstance(obj, str):
+    if not isinstance(obj, dict):
         return True
     return (event.object.kind, event.object.name) == (obj["kind"], obj["metadata"]["name"])
 

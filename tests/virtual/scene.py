@@ -48,7 +48,7 @@ class Scene:
         events = await self._stack.enter_async_context(tracker.events())
         if isinstance(obj, str):
             options.setdefault("namespace", self.namespace)
-        wait = tracker.wait_all([obj, *also], **{"timeout": None, "grace": None, **options})
+        wait = tracker.wait_all([obj, *also] if obj else [], **{"timeout": None, "grace": None, **options})
         following = Following(wait, events, obj, self._patience)
         self._stack.push_async_callback(following.stop)
         return following

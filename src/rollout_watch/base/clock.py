@@ -44,6 +44,9 @@ class Wakeup:
     def set(self) -> None:
         self._event.set()
 
+    def clear(self) -> None:
+        self._event.clear()
+
     async def wait(self, until: float = math.inf) -> None:
         if self._event.is_set():
             await asyncio.sleep(0)  # A task that wakes itself must not starve the streams.

@@ -77,7 +77,8 @@ def wait(
       rollout-watch wait deploy/web ds/agent
       rollout-watch wait deploy,sts -l app=shop --timeout 10m
       rollout-watch wait -f manifests/ -R --stable-for 30s -o json
-      helm get manifest shop | rollout-watch wait -f -
+      rollout-watch wait --helm shop
+      rollout-watch wait deploy,sts -l app=shop --image shop/api:$SHA
       rollout-watch wait job/migrate --for delete
     """
     from rollout_watch.cli.waiting import run_wait

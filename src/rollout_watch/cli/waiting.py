@@ -73,6 +73,8 @@ def run_wait(
 
 
 def _targets(words: Sequence[str], files: Files, options: WaitOptions, default_types: bool) -> list[Target]:
+    if not (words or files.paths or options.needs_targets):
+        return []
     if default_types and not words and not files.paths:
         return selections((), (), options.selector)
     if not files.paths:

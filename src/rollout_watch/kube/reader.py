@@ -33,6 +33,8 @@ class Query(Struct, frozen=True):
     labels: str | None = None
     fields: str | None = None
     metadata_only: bool = False
+    # Only for Helm's records.
+    secret_data: bool = False
 
 
 class LogQuery(Struct, frozen=True):
@@ -145,6 +147,6 @@ def _selectors(query: Query) -> list[tuple[str, str]]:
 
 def _accept(query: Query, partial_kind: str) -> str:
     partial = f"application/json;as={partial_kind};g=meta.k8s.io;v=v1"
-    if query.resource.is_secret:
+    if query.resource.is_secret and not query.secret_data:
         return partial  # With no fallback, Secret data is never sent to us.
     return f"{partial},application/json" if query.metadata_only else "application/json"

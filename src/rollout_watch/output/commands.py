@@ -13,6 +13,8 @@ _CRASHES = ("CrashLoopBackOff", "ContainerFailed", "LivenessProbeFailed", "Start
 
 def further_command(blocker: Result, flags: Sequence[str]) -> str | None:
     """None if the command could not be shown as it has to be typed."""
+    if blocker.rule == "helm" and not any(cause.examples for cause in blocker.causes):
+        return None  # kubectl knows no such object.
     words = ["kubectl", *_arguments(blocker)]
     # A cluster-scoped owner's pods are in some namespace.
     owned = (cause.object.namespace for cause in blocker.causes if cause.examples and cause.object)

@@ -177,7 +177,7 @@ RULES = (
     Rule(
         "core/Service",
         _service,
-        keys("spec.type", "status.loadBalancer"),
+        keys("spec.type", "spec.selector", "status.loadBalancer"),
         "it exists; a LoadBalancer has its address",
     ),
     Rule("networking.k8s.io/Ingress", _ingress, _STATUS, "it has an address; assumed without one"),

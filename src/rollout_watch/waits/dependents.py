@@ -40,7 +40,7 @@ class Dependents:
 
     def __init__(self, cluster: Cluster, owners: Progress, options: WaitOptions) -> None:
         self._cluster, self._graph, self._options = cluster, cluster.owner_graph, options
-        self._progress = owners
+        self.owners = owners
         self._timer = Timer(cluster.scheduler, self.catch_up)
         self._explain_timer = Timer(cluster.scheduler, self.explain)
         self._watches = OwnerWatches(cluster, owners.query.resource, options.diagnose, self._on_watches)
@@ -105,9 +105,9 @@ class Dependents:
             for owner in self._owners.values():
                 if owner.member.owned is None or _state(owner.member.owned) != self._state_for(owner.member):
                     self._outdated.add(owner)
-            self._progress.wakeups.notify()
+            self.owners.wakeups.notify()
         while self._outdated:
-            self._progress.reassess(self._outdated.pop().member)
+            self.owners.reassess(self._outdated.pop().member)
 
     def _inform(self, member: Member) -> None:
         snapshot, owner = member.record.snapshot, self._owners.get(member.record.key)
@@ -203,7 +203,7 @@ class Dependents:
             part = self._parts[kind, namespace] = Progress(self._cluster, query, rule, self._options, None)
             part.assessed.add(partial(self._on_assessment, kind))
             part.subscription.changed.add(self._on_watches)
-            part.wakeups.add(self._progress.wakeups.notify)
+            part.wakeups.add(self.owners.wakeups.notify)
             part.start()
             if self._is_out_of_time:
                 part.run_out_of_time()

@@ -13,6 +13,7 @@ from rollout_watch.waits.assessment import Assessment, Subject
 from rollout_watch.waits.ownership import with_owned
 from rollout_watch.waits.release import NO_RELEASE, Release, judge_release, without_object
 from rollout_watch.waits.settling import stayed_up, unless_stale
+from rollout_watch.waits.revision import judge_revision
 
 if TYPE_CHECKING:
     from rollout_watch.base.events import StatusEvent
@@ -34,17 +35,19 @@ def assess(
     subject: Subject, options: WaitOptions, moment: float, server_now: float, *, knows_pods: bool = True
 ) -> Assessment:
     """Is it the release that was meant? Does its status say ready? Has it stayed up, and what it owns?"""
-    release = _which_release(subject, options)
+    release = _which_release(subject, options, moment)
+    due = release.failing_since + (math.inf if options.grace is None else options.grace)
+    due = due if due > moment else math.inf
     if (verdict := release.verdict) is not None:
         status = verdict.status
-        return Assessment(verdict, status is Status.CURRENT, status is Status.FAILED, release=release)
+        return Assessment(verdict, status is Status.CURRENT, status is Status.FAILED, due, release=release)
     found = _readiness(subject, options, moment, server_now, knows_pods)
     if release.doubt and found.met:
         found = replace(found, verdict=replace(found.verdict, assumed=True), met=not options.strict)
-    return found if release is NO_RELEASE else replace(found, release=release)
+    return found if release is NO_RELEASE else replace(found, release=release, due=min(found.due, due))
 
 
-def _which_release(subject: Subject, options: WaitOptions) -> Release:
+def _which_release(subject: Subject, options: WaitOptions, moment: float) -> Release:
     snapshot, last = subject.record.snapshot, subject.last.release if subject.last else NO_RELEASE
     if options.goal == "delete":
         return NO_RELEASE
@@ -52,6 +55,9 @@ def _which_release(subject: Subject, options: WaitOptions) -> Release:
         return without_object(subject, last)
     if subject.target is not None and (other := _other_release(subject)) is not None:
         return Release(other, uses=frozenset(options.image))
+    if (read_sync := subject.query.read_sync) is not None:
+        sync = read_sync(snapshot.body, options.revision or "")
+        return judge_revision(sync, subject.record.verdict, last, options, moment)
     return judge_release(subject, snapshot, last, options) if subject.query.follows_release else NO_RELEASE
 
 
@@ -66,7 +72,7 @@ def _readiness(
         # As in kubectl, a new object under the same name shows that the old one is gone.
         return Assessment(verdict, subject.target is not None and record.snapshot.uid != subject.first_uid)
     found = Assessment(verdict, is_met(verdict, goal, options.strict), verdict.status is Status.FAILED)
-    if record.stale_since is not None and options.for_ == "ready" and verdict.rule not in ASKED_FOR:
+    if record.stale_since is not None and options.awaits_readiness and verdict.rule not in ASKED_FOR:
         found = unless_stale(found, subject, record.stale_since + options.settle - server_now, moment)
     if found.verdict.status is Status.CURRENT and not is_met(found.verdict, goal, options.strict):
         hint = "--strict accepts no assumption; give a rule, or use --assume-ready"

@@ -28,14 +28,12 @@ def unapplied_images(manifest: PodTemplate, live: PodTemplate) -> str | None:
     return "; ".join(dict.fromkeys(differences)) or None
 
 
-def check_images(
-    subject: Subject, live: PodTemplate | None, wanted: Sequence[ImageRef]
-) -> tuple[frozenset[ImageRef], Verdict | None]:
-    """Those of `wanted` whose repositories it uses, and its verdict if it runs another version."""
-    if not wanted or live is None:
-        return _NONE, None
+def other_images(
+    template: PodTemplate, wanted: Sequence[ImageRef]
+) -> tuple[set[ImageRef], dict[str, ImageRef]]:
+    """Those of `wanted` whose repositories it uses, and its images that are other versions of them."""
     uses, others = set(), {}
-    for _, image in live.containers + live.init_containers:
+    for _, image in template.containers + template.init_containers:
         ref = parse_image(image)
         related = [each for each in wanted if each.has_repository_of(ref)]
         # Of shop/api and api, the longer is meant for registry.example.com/shop/api.
@@ -43,6 +41,16 @@ def check_images(
             uses.add(closest)
             if not closest.is_met_by(ref):
                 others[image] = closest
+    return uses, others
+
+
+def check_images(
+    subject: Subject, live: PodTemplate | None, wanted: Sequence[ImageRef]
+) -> tuple[frozenset[ImageRef], Verdict | None]:
+    """The repositories that it uses, and its verdict if it runs another version."""
+    if not wanted or live is None:
+        return _NONE, None
+    uses, others = other_images(live, wanted)
     if not others:
         return frozenset(uses), None
     verdict, running = subject.record.verdict, ", ".join(others)

@@ -18,6 +18,7 @@ from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.owners import WORKLOADS
 from rollout_watch.status.rollbacks import RollbackLookup
 from rollout_watch.targets import Target
+from rollout_watch.waits import proof
 from rollout_watch.waits.dead_pods import DeadPods
 from rollout_watch.waits.dependents import Dependents
 from rollout_watch.waits.goal import is_met
@@ -48,6 +49,7 @@ class Observation:
         self.dependents: list[Dependents] = []
         # Set whenever one of its answers may have changed.
         self.wakeup = Wakeup()
+        self.wakeups: Listeners[[]] = Listeners()
         self.changes: Listeners[[Change]] = Listeners()
         # Notes that are to be given at once.
         self.notices: Listeners[[str]] = Listeners()
@@ -68,12 +70,16 @@ class Observation:
     def _everything(self) -> list[Progress | Dependents]:
         return [*self.dependents, *self.parts]
 
+    @property
+    def has_failures(self) -> bool:
+        return any(part.failed for part in self.parts)
+
     async def discover(self) -> None:
         await self._resolver.refresh({target.type for target in self.pending})
 
     def resolve(self) -> None:
         """Start to watch those of its types that the cluster is now known to have."""
-        if not self.pending or self._mapper is self._resolver.mapper:
+        if self._mapper is self._resolver.mapper or (self._mapper is not None and not self.pending):
             return
         queries, self.pending = self._sort_pending()
         self._mapper = self._resolver.mapper
@@ -81,7 +87,7 @@ class Observation:
         for query in queries:
             rule = self._rule(query.resource)
             part = Progress(self._cluster, query, rule, self.options, self._bus)
-            part.wakeups.add(self.wakeup.set)
+            part.wakeups.add(self._wake)
             part.changes.add(self.changes.notify)
             part.evidence.notices.add(self.notices.notify)
             self.parts.append(part)
@@ -91,10 +97,10 @@ class Observation:
         for part in self.parts[known:]:
             part.start()
         self._tell_of_pending()
-        self._resolver.expect(self.wakeup.set, wanted=bool(self.pending))
+        self._resolver.expect(self._wake, wanted=bool(self.pending))
 
     def close(self) -> None:
-        self._resolver.expect(self.wakeup.set, wanted=False)
+        self._resolver.expect(self._wake, wanted=False)
         if self._bus is not None:
             for latest in self._pending_statuses:
                 self._bus.release(latest)
@@ -132,6 +138,13 @@ class Observation:
             return False
         absences = (verdict for _, verdict in self._absences())
         return all(map(self._meets_goal, absences)) and not (self.empty_selections() or self.unused_images())
+
+    def failure_stands(self, *, of_all: bool) -> bool:
+        return proof.failure_stands(self.parts, of_all=of_all)
+
+    def records_are_fresh(self, as_of: float) -> bool:
+        """Whether what named its objects is known as of then. If that takes a check, a wake-up follows."""
+        return True
 
     def why_blind(self) -> RequestError | None:
         """Why it is not known whether the types that are still awaited exist."""
@@ -181,9 +194,13 @@ class Observation:
 
     def _sees_through(self, resource: Resource, rule: Rule) -> bool:
         is_workload = is_built_in(resource.group) or Kind(resource.group, "", resource.kind) in WORKLOADS
-        return self.options.for_ == "ready" and not (
+        return self.options.awaits_readiness and not (
             self.options.shallow or is_workload or rule is ASSUME_READY
         )
+
+    def _wake(self) -> None:
+        self.wakeup.set()
+        self.wakeups.notify()
 
     def _went_with_its_crd(self, target: Target) -> bool:
         """A type that kubectl printed is no typo, and `kubectl delete` may have taken its CRD too."""
@@ -204,9 +221,13 @@ class Observation:
         if (outer := self._within) is not None:
             # The caller may have installed the CRD a moment ago, or be ahead of the daemon's own start.
             outer.resolve()
-            for query in queries:
-                confine(query, self.options, outer.parts, outer.options, more_to_come=bool(outer.pending))
+            queries = [query for query in queries if self._confine(query, outer)]
         return queries, pending
+
+    def _confine(self, query: ResourceQuery, outer: "StandingObservation") -> bool:
+        """Whether the query is to be kept."""
+        confine(query, self.options, outer.parts, outer.options, more_to_come=bool(outer.pending))
+        return True
 
     def _leave_out_dead_pods(self, parts: list[Progress]) -> None:
         by_name = {part.query.resource.name: part for part in parts}

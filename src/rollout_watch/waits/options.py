@@ -1,5 +1,6 @@
 """The options of a wait. The flags, the keywords of `wait_all` and the fields of /v1/wait come from here."""
 
+import copy
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ from rollout_watch.waits.option import Duration, Option, Purpose, duration, swit
 # The daemon applies these to every object or type, on the loop that reads the streams.
 _Short = Annotated[str, Meta(max_length=4096)]
 _Few = Annotated[list[Annotated[str, Meta(max_length=512)]], Meta(max_length=32)]
-_OF_A_RELEASE = ("pin", "image")
+_OF_A_RELEASE = ("pin", "image", "revision", "helm")
+_RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
 
 
 def _strings(name: str, example: str, given: str | Iterable[str]) -> list[str]:
@@ -56,6 +58,20 @@ def _line_count(given: int | str) -> int:
     if not re.fullmatch(r"[1-9][0-9]{0,3}|10000", str(given)):
         raise InputError(f"log-lines must be a whole number from 1 to 10000, not {given!r}")
     return int(given)
+
+
+def _revision(given: str | None) -> str | None:
+    # An empty one is usually a variable that was not set.
+    if given is not None and not (isinstance(given, str) and re.fullmatch(r"[!-~]+", given)):
+        raise InputError(f"--revision {given!r} is not a commit, a tag or a chart version")
+    return given
+
+
+def _releases(given: str | Iterable[str]) -> tuple[str, ...]:
+    for name in (names := _strings("helm", "shop", given)):
+        if not _RELEASE_NAME.fullmatch(name):
+            raise InputError(f"--helm {name!r} is not a release's name")
+    return tuple(names)
 
 
 def _types(given: str | Iterable[str]) -> tuple[str, ...]:
@@ -115,6 +131,20 @@ class WaitOptions:
         parse=_images,
         json=_Few | _Short,
         purpose=Purpose.RELEASE,
+    )
+    revision: Option[str | None, str | None] = Option(
+        None,
+        "--revision REV",
+        "Wait until Flux or Argo CD has applied this commit, tag or chart version, then for its objects.",
+        parse=_revision,
+        json=_Short | None,
+    )
+    helm: Option[str | Iterable[str], tuple[str, ...]] = Option(
+        (),
+        "--helm RELEASE...",
+        "Wait for this Helm release's newest revision, then for its objects; repeatable.",
+        parse=_releases,
+        not_over_http="the daemon never reads a Secret's data",
     )
     settle: Option[Duration, float] = duration(
         10, "10s", "--settle", "How long new containers must stay up; 0 turns that off.", on="wait daemon"
@@ -193,6 +223,19 @@ class WaitOptions:
             raise InputError("logs are part of the diagnosis, which is turned off")
         if self.goal != "ready" and (given := [name for name in _OF_A_RELEASE if getattr(self, name)]):
             raise InputError(f"--{given[0]} cannot be combined with --for {self.goal}")
+        if self.helm and self.all_namespaces:
+            raise InputError("--helm cannot be combined with -A: a release is found in its namespace (-n)")
+
+    @property
+    def needs_targets(self) -> bool:
+        return not self.helm or self.select_all or self.selector is not None
+
+    def for_inventory(self, **changes: Any) -> "WaitOptions":
+        """For the objects that a release names, in whatever namespaces it has them."""
+        options = copy.copy(self)
+        vars(options).pop("settle_time", None)
+        vars(options).update(changes, namespace=None, all_namespaces=False, revision=None, helm=())
+        return options
 
     @cached_property
     def goal(self) -> Goal:

@@ -1,12 +1,14 @@
 """A wait's targets, sorted by resource once their types are known."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
 from rollout_watch.base.errors import InputError
+from rollout_watch.base.model import Json
 from rollout_watch.base.pod_template import OTHER_TEMPLATE_READS
 from rollout_watch.kube.resources import Resource
+from rollout_watch.rules.gitops import SYNC_READS, Sync, sync_reader
 from rollout_watch.status.resolver import Resolver
 from rollout_watch.targets import Target
 from rollout_watch.waits.options import WaitOptions
@@ -36,6 +38,8 @@ class ResourceQuery(Struct, eq=False):
     # Whether to ask "is this my release?", and whether stored revisions may be read to answer.
     follows_release: bool = False
     reads_revisions: bool = True
+    # With --revision, for a kind that applies one.
+    read_sync: Callable[[Json, str], Sync] | None = None
 
     @property
     def scopes(self) -> list[Scope]:
@@ -75,6 +79,12 @@ def _add(query: ResourceQuery, target: Target, options: WaitOptions, default_nam
     needs_images = query.follows_release and (target.template or options.image or options.pin)
     if needs_images and not query.detail.images and not resource.is_secret:
         query.detail = query.detail.joined(IMAGES)
+    if (
+        options.revision
+        and query.read_sync is None
+        and (reader := sync_reader(resource.group, resource.kind))
+    ):
+        query.read_sync, query.detail = reader, query.detail.joined(Detail(SYNC_READS))
     namespace = _namespace(target, options, default_namespace) if resource.namespaced else None
     if target.name is None:
         query.selections.append(Scope(namespace, labels=target.selector))

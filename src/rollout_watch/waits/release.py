@@ -30,7 +30,7 @@ _PRUNED = (
     "{} was given with a uid, but is gone. A likely reason is pruning: `kubectl apply --prune -o json` lists "
     "the pruned objects too. To leave them out, pipe an apply without --prune, and prune afterwards"
 )
-_NO_SECOND_ROLLBACK = "the release that was waited for is not running; do not roll back again on this answer"
+NO_SECOND_ROLLBACK = "the release that was waited for is not running; do not roll back again on this answer"
 
 
 class Successor(Enum):
@@ -72,8 +72,11 @@ class Release(Struct, frozen=True, gc=False):
     needs_revisions: bool = False
     # The followed version is no longer the live one.
     is_replaced: bool = False
-    # Since when the attempt at --revision has been failing.
+    # For --revision: those that were applied before it, since when the attempt at it has been failing,
+    # and whether the object's inventory is that of the release.
+    passed: frozenset[int | str] = frozenset()
     failing_since: float = math.inf
+    names_inventory: bool = False
 
     @property
     def is_superseded(self) -> bool:
@@ -146,7 +149,7 @@ def superseded(
     what = "was rolled back" if by is Successor.EARLIER else "was replaced by a later change"
     message = f"its rollout {what}" + (f"; it now runs {running}" if running else "")
     ended = Verdict(
-        Status.FAILED, "Superseded", message, verdict.rule, causes=followed.causes, hint=_NO_SECOND_ROLLBACK
+        Status.FAILED, "Superseded", message, verdict.rule, causes=followed.causes, hint=NO_SECOND_ROLLBACK
     )
     return Release(ended, replace(followed, superseded_by=by), uses=uses, is_replaced=True)
 

@@ -14,6 +14,7 @@ from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.rollbacks import RollbackLookup
 from rollout_watch.status.store import StatusStore
 from rollout_watch.waits.release import NO_RELEASE, Release, Successor
+from rollout_watch.watch.cache import Listener
 from rollout_watch.watch.decoder import Detail
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class ReleaseEvidence:
         # How many objects use the repository of each --image.
         self.uses: Counter[ImageRef] = Counter()
         self._lookups: dict[Subject, _Lookup] = {}
+        self._cache_listeners: list[Listener] = []
         self._read_images = Timer(cluster.scheduler, self._widen)
 
     @property
@@ -64,8 +66,15 @@ class ReleaseEvidence:
         if subject.last is not None:
             self.update(subject, subject.last.release, NO_RELEASE)
 
+    def listen_to_cache(self, listener: Listener) -> None:
+        """Until `close`."""
+        self._cache_listeners.append(listener)
+        self._store.informer.cache.listeners.append(listener)
+
     def close(self) -> None:
         self._read_images.discard()
+        for listener in self._cache_listeners:
+            self._store.informer.cache.listeners.remove(listener)
 
     def _widen(self) -> None:
         self._store.informer.source.widen(Detail({}, images=True))

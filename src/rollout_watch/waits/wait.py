@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import anyio
+from msgspec.structs import replace
 
 from rollout_watch.base import log
 from rollout_watch.base.clock import now
@@ -23,6 +24,7 @@ from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.progress import Change
 from rollout_watch.waits.release import NEWER_ROLLOUT
 from rollout_watch.waits.report import make_report, result_of, summary_of
+from rollout_watch.waits.services import unmatched_services
 
 # Past its timeout, a wait takes up to this long to make sure of its answer, and again to explain it.
 _OVERTIME = 3.0
@@ -58,7 +60,10 @@ class Wait:
         self.logs: Listeners[[str, dict[str, object]]] = Listeners()
         if within is None:
             self.logs.add(lambda message, fields: log.info(message, **fields))
-        self._observation = Observation(cluster, targets, options, within, bus)
+        observe = Observation
+        if options.helm or options.revision:
+            from rollout_watch.waits.release_observation import ReleaseObservation as observe
+        self._observation = observe(cluster, targets, options, within, bus)
         self._observation.changes.add(self._on_change)
         self._observation.notices.add(self._note)
         self._parts = self._observation.parts
@@ -116,6 +121,10 @@ class Wait:
         report = self._report(outcome, None)
         if self._follower is not None:
             await self._follower.finish()
+        # A wait within the daemon makes no list of its own.
+        if self._publishes and self._options.diagnose and self._options.awaits_readiness:
+            notes = _at_most(_MOST_NOTES, await unmatched_services(self._cluster, self._parts))
+            report = replace(report, notes=(*report.notes, *notes))
         return report
 
     async def _follow(self) -> Outcome:
@@ -156,6 +165,7 @@ class Wait:
             while True:
                 if self._observation.explain() or now() >= until:
                     return
+                wakeup.clear()  # An examination is no news.
                 await wakeup.wait(until)
         finally:
             completed.discard(wakeup.set)
@@ -170,7 +180,7 @@ class Wait:
         if self._all_met() and self._has_held(moment):
             return "ready"
         at_once = self._options.fail_fast or moment >= self._deadline
-        if (at_once or observation.is_decided()) and proof.failure_stands(self._parts, of_all=not at_once):
+        if (at_once or observation.is_decided()) and observation.failure_stands(of_all=not at_once):
             return "superseded" if observation.is_superseded() else "failed"
         return None if moment < self._deadline else self._outcome_in_overtime(moment)
 
@@ -181,7 +191,7 @@ class Wait:
         failure = observation.why_blind()
         is_confirming = self._all_met() and moment >= self._stable_at()
         is_confirming |= observation.is_superseded() or any(p.evidence.is_looking_up for p in self._parts)
-        could_time_out = failure is None and not is_confirming
+        could_time_out = failure is None and not is_confirming and observation.records_are_fresh(recently)
         if proof.is_fresh(self._parts, recently) and could_time_out:
             return "timeout"
         broken_since = [each.state_since for each in reflectors if each.state == "interrupted"]
@@ -199,7 +209,7 @@ class Wait:
         raise cluster_error(cluster.connection.server, failure)
 
     def _all_met(self) -> bool:
-        return self._observation.is_decided() and not any(part.failed for part in self._parts)
+        return self._observation.is_decided() and not self._observation.has_failures
 
     def _stable_at(self) -> float:
         """Settling runs beside this, so that it takes no time from it."""
@@ -215,6 +225,7 @@ class Wait:
             return False
         else:
             is_proven = proof.is_fresh(self._parts, as_of := max(as_of, stable_at))
+        is_proven &= self._observation.records_are_fresh(as_of)
         if proof.evidence_agrees(self._observation, as_of, self._started_at):
             return is_proven
         if is_proven and moment >= self._deadline + _PODS_PATIENCE and self._all_met():

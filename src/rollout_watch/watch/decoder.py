@@ -45,10 +45,13 @@ class Detail(Struct, frozen=True):
     reads: Projection | None
     metadata_only: bool = False
     images: bool = False
+    # It gets an informer that nobody shares, and only so can a Secret's data be read.
+    is_private: bool = False
 
     def joined(self, other: "Detail") -> "Detail":
         reads = union(self.reads, other.reads)
-        return Detail(reads, self.metadata_only and other.metadata_only, self.images or other.images)
+        metadata_only = self.metadata_only and other.metadata_only
+        return Detail(reads, metadata_only, self.images or other.images, self.is_private and other.is_private)
 
 
 METADATA = Detail({}, metadata_only=True)
@@ -106,7 +109,7 @@ class LineBuffer:
 class Decoder:
     def __init__(self, resource: Resource, detail: Detail) -> None:
         # A Secret's annotations can hold its data, so not even those are kept.
-        self.metadata_only = detail.metadata_only or resource.is_secret
+        self.metadata_only = detail.metadata_only or (resource.is_secret and not detail.is_private)
         self._kept = _IDENTITY if self.metadata_only else union(_IDENTITY, detail.reads)
         self._times_spec = not (self.metadata_only or is_built_in(resource.group))
         if self._times_spec:

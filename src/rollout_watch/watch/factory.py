@@ -49,8 +49,10 @@ class InformerFactory:
         # One stream cannot select either of two fields, and with no selector it would read everything.
         fields = enclosing(scopes).fields
         alike = (each for each in versions if each.source.resource.version == resource.version)
-        informer = next((each for each in alike if each.fields == fields), None)
-        if informer is None:
+        informer = next(
+            (each for each in alike if each.fields == fields and not each.source.is_private), None
+        )
+        if informer is None or detail.is_private:
             counts = self._counts[resource.name]
             source = ListWatch(self.tasks, self.reader, self.discovery, resource, detail, counts)
             versions.append(informer := Informer(self.tasks, source, fields))

@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager
 import anyio
 from anyio.abc import TaskGroup
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import Kind
@@ -44,7 +45,7 @@ class ListWatch:
         counts: Counter[str],
     ) -> None:
         self._tasks, self._reader, self._discovery = tasks, reader, discovery
-        self.counts = counts
+        self.counts, self.is_private = counts, detail.is_private
         # Narrow rights can take a stream for each of thousands of names.
         self.list_slots = anyio.Semaphore(FEW, fast_acquire=True)
         # What was read so far no longer will do.
@@ -130,7 +131,8 @@ class ListWatch:
 
     def _query(self, scope: Scope, decoder: Decoder) -> Query:
         labels = scope.labels.text if scope.labels else None
-        return Query(self.resource, scope.namespace, scope.name, labels, scope.fields, decoder.metadata_only)
+        query = Query(self.resource, scope.namespace, scope.name, labels, scope.fields, decoder.metadata_only)
+        return replace(query, secret_data=True) if self.is_private and not decoder.metadata_only else query
 
 
 def is_older(version: str | None, than: str | None) -> bool:
