@@ -12,8 +12,8 @@ from rollout_watch.base.model import ASKED_FOR, Goal, Result, Status, Verdict
 from rollout_watch.waits.assessment import Assessment, Subject
 from rollout_watch.waits.ownership import with_owned
 from rollout_watch.waits.release import NO_RELEASE, Release, judge_release, without_object
-from rollout_watch.waits.settling import stayed_up, unless_stale
 from rollout_watch.waits.revision import judge_revision
+from rollout_watch.waits.settling import stayed_up, unless_stale
 
 if TYPE_CHECKING:
     from rollout_watch.base.events import StatusEvent

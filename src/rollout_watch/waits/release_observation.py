@@ -207,7 +207,9 @@ class ReleaseObservation(Observation):
     def _join(self) -> None:
         inventories = self._inventories.values()
         _swap(self.parts, self._joined, [each for one in inventories for each in one.parts])
-        _swap(self.dependents, self._joined_dependents, [each for one in inventories for each in one.dependents])
+        _swap(
+            self.dependents, self._joined_dependents, [each for one in inventories for each in one.dependents]
+        )
 
 
 def _swap(whole: list[_T], some: list[_T], others: list[_T]) -> None:
