@@ -37,7 +37,7 @@ from rollout_watch.waits.fleet import FleetWait
 from rollout_watch.waits.observation import StandingObservation
 from rollout_watch.waits.options import OPTIONS, WaitOptions
 from rollout_watch.waits.progress import Change
-from rollout_watch.waits.wait import Wait
+from rollout_watch.waits.wait import Wait, WaitClient
 from rollout_watch.watch.factory import StreamStatistics
 
 __all__ = [
@@ -49,6 +49,7 @@ __all__ = [
     "StandingObservation",
     "Tracker",
     "Wait",
+    "WaitClient",
 ]
 
 _P = ParamSpec("_P")
@@ -220,11 +221,9 @@ class ServiceTracker(Tracker):
         targets: Sequence[Target],
         options: WaitOptions,
         within: StandingObservation | None = None,
-        *,
-        bus: Bus | None = None,
-        elapsed: float = 0.0,
+        client: WaitClient | None = None,
     ) -> Wait:
-        return Wait(self._running(), targets, options, within, bus=bus, elapsed=elapsed)
+        return Wait(self._running(), targets, options, within, client)
 
     def observe(
         self, targets: Sequence[Target], options: WaitOptions, reads: Projection

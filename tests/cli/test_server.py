@@ -3,6 +3,7 @@
 import json
 import signal
 import ssl
+from contextlib import ExitStack
 from xml.etree import ElementTree
 
 import msgspec
@@ -12,7 +13,7 @@ from rollout_watch.base.errors import InputError
 from rollout_watch.targets import from_objects
 from rollout_watch.waits.options import OPTIONS
 from rollout_watch.waits.wire import decode_target, encode_target
-from tests.daemon.support import Client, Daemon, create_ready
+from tests.daemon.support import Client, Daemon, create_ready, set_image
 from tests.harness import command, objects
 from tests.harness.certificates import Authority
 from tests.harness.processes import Port
@@ -44,6 +45,11 @@ def start_remote(port, *args):
     return command.start(
         "wait", f"--server=http://127.0.0.1:{port}", "-ojson", *args, kubeconfig=NO_KUBECONFIG
     )
+
+
+def start_daemon(cluster, namespace, port):
+    listen = f"--listen=127.0.0.1:{port}"
+    return command.start("daemon", "deploy", "-n", namespace, listen, kubeconfig=cluster.kubeconfig)
 
 
 def essence(result):
@@ -156,25 +162,20 @@ def test_tls_and_the_token(cluster, shop, tmp_path):
 
 
 def test_it_outlives_the_daemon_and_tells_only_what_changed_meanwhile(cluster, namespace, kubelet):
-    def daemon():
-        return command.start(
-            "daemon", "deploy", "-n", namespace, f"--listen=127.0.0.1:{port}", kubeconfig=cluster.kubeconfig
-        )
-
     create_ready(cluster.api, objects.deployment("steady", namespace))
     slow, doomed = (
         cluster.api.create(objects.deployment(n, namespace, image="app:hold")) for n in ("slow", "doomed")
     )
     with Port() as port, start_remote(port, "deploy", "--all", "--settle=0") as wait:
         for stop in (signal.SIGTERM, signal.SIGKILL):
-            with daemon() as process:
+            with start_daemon(cluster, namespace, port) as process:
                 wait.until(type="stream", state="synced")
                 process.signal(stop)
                 wait.until(type="stream", state="interrupted")
         cluster.api.delete(doomed)
         kubelet.release(namespace)
         cluster.api.until(slow, lambda found: found["status"].get("availableReplicas"))
-        with daemon():
+        with start_daemon(cluster, namespace, port):
             result = wait.finish()
 
     def told(name):
@@ -186,6 +187,32 @@ def test_it_outlives_the_daemon_and_tells_only_what_changed_meanwhile(cluster, n
     assert told("steady") == [(None, "Current")]
     assert (told("slow")[-1], told("doomed")[-1]) == (("InProgress", "Current"), ("InProgress", "NotFound"))
     assert [event["seq"] for event in result.events] == list(range(1, len(result.events) + 1))
+
+
+def test_a_rollback_while_the_daemon_is_away_is_no_success(cluster, namespace):
+    undone, scaled = (
+        create_ready(cluster.api, objects.deployment(name, namespace)) for name in ("undone", "scaled")
+    )
+    applied = set_image(cluster.api, undone, "app:missing")
+    with Port() as port, ExitStack() as stack:
+        waits = [
+            stack.enter_context(start_remote(port, *args))
+            for args in (
+                ["deploy/undone"],
+                ["deploy", "--all", "--image=app:missing"],
+                ["deploy/scaled", "--stable-for=3s", "--pin"],
+            )
+        ]
+        with start_daemon(cluster, namespace, port) as process:
+            for wait in waits:
+                wait.until(type="stream", state="synced")
+            process.signal(signal.SIGKILL)
+        cluster.kubectl("rollout", "undo", "deploy/undone", "-n", namespace)
+        cluster.api.patch(scaled, {"spec": {"replicas": 2}})
+        with start_daemon(cluster, namespace, port):
+            assert [wait.finish().code for wait in waits] == [5, 5, 0]
+            late = remote(f"http://127.0.0.1:{port}", "-f-", input=json.dumps(applied))
+            assert (late.code, "rolled back" in late.stdout) == (5, True)
 
 
 def test_a_resumed_wait_has_only_the_time_that_is_left(url):

@@ -69,6 +69,8 @@ class Subject(Struct, eq=False):
     first_uid: str | None = None
     last: Assessment | None = None
     is_out_of_time: bool = False
+    # What the same wait had found through an earlier daemon.
+    resumed: Release = NO_RELEASE
     # What the stored revisions have shown the template of some generation to be.
     successor: tuple[int | None, Successor] | None = None
     # None where the object is judged alone.

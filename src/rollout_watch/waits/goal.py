@@ -48,7 +48,7 @@ def assess(
 
 
 def _which_release(subject: Subject, options: WaitOptions, moment: float) -> Release:
-    snapshot, last = subject.record.snapshot, subject.last.release if subject.last else NO_RELEASE
+    snapshot, last = subject.record.snapshot, subject.last.release if subject.last else subject.resumed
     if options.goal == "delete":
         return NO_RELEASE
     if snapshot is None:

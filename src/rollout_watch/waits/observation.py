@@ -19,6 +19,7 @@ from rollout_watch.status.owners import WORKLOADS
 from rollout_watch.status.rollbacks import RollbackLookup
 from rollout_watch.targets import Target
 from rollout_watch.waits import proof
+from rollout_watch.waits.checkpoints import Checkpoints
 from rollout_watch.waits.dead_pods import DeadPods
 from rollout_watch.waits.dependents import Dependents
 from rollout_watch.waits.goal import is_met
@@ -45,6 +46,7 @@ class Observation:
         self._cluster, self._resolver, self._within = cluster, cluster.resolver, within
         self.options = options
         self._bus = cluster.bus if within is None else bus
+        self.checkpoints: Checkpoints | None = None
         self.parts: list[Progress] = []
         self.dependents: list[Dependents] = []
         # Set whenever one of its answers may have changed.
@@ -86,6 +88,7 @@ class Observation:
         known = len(self.parts)
         for query in queries:
             rule = self._rule(query.resource)
+            query.checkpoints = self.checkpoints
             part = Progress(self._cluster, query, rule, self.options, self._bus)
             part.wakeups.add(self._wake)
             part.changes.add(self.changes.notify)

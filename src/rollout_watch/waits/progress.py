@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rollout_watch.base.clock import now
 from rollout_watch.base.listeners import Listeners
-from rollout_watch.base.model import ObjectRef, Result, Status, Verdict
+from rollout_watch.base.model import Identity, ObjectRef, Result, Status, Verdict
 from rollout_watch.base.pod_template import PodTemplate
 from rollout_watch.base.scheduler import Timer
 from rollout_watch.diagnosis.watches import OwnedWatch
@@ -23,7 +23,7 @@ from rollout_watch.waits.dead_pods import DeadPods
 from rollout_watch.waits.goal import assess
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.queries import ResourceQuery
-from rollout_watch.waits.release import NO_RELEASE
+from rollout_watch.waits.release import NO_RELEASE, Release
 from rollout_watch.waits.release_evidence import ReleaseEvidence
 from rollout_watch.waits.report import result_of
 from rollout_watch.watch.scope import Key
@@ -168,8 +168,9 @@ class Progress:
             member = self.members[key] = Member(record, self.query.names.get(key), self.query)
             member.is_out_of_time = self._is_out_of_time
             if self._bus is not None:
-                resource = self.store.resource
-                member.latest = self._bus.hold((resource.group, resource.kind, *key))
+                member.latest = self._bus.hold(self._identity(key))
+            if self.query.checkpoints and (followed := self.query.checkpoints.get(self._identity(key))):
+                member.resumed = Release(followed=followed, uses=frozenset(self._options.image))
         if snapshot is None:
             if before is not None and record.outcome and self.query.keeps_outcomes and not member.is_ghost:
                 self._unfollow(member)
@@ -190,6 +191,8 @@ class Progress:
         member.last, verdict = assessment, assessment.verdict
         if self.query.follows_release:
             self.evidence.update(member, last.release if last else NO_RELEASE, assessment.release)
+            if self.query.checkpoints:
+                self.query.checkpoints.put(self._identity(key), assessment.release.followed)
         ref = self.store.reference(key, snapshot or record.deleted)
         if self._bus is not None and member.latest is not None:
             self._bus.publish_status(member.latest, ref, verdict, snapshot.images if snapshot else ())
@@ -271,6 +274,9 @@ class Progress:
                 elapsed = 0.0 if met_at <= self._attached_at else round(met_at - started_at, 3)
             results.append(result_of(reference(key, member.record.snapshot), verdict, elapsed))
         return results
+
+    def _identity(self, key: Key) -> Identity:
+        return self.store.resource.group, self.store.resource.kind, *key
 
     def _assess(self, member: Member) -> Assessment:
         if self.assessing:

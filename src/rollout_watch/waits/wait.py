@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import anyio
+from msgspec import Struct
 from msgspec.structs import replace
 
 from rollout_watch.base import log
@@ -17,6 +18,7 @@ from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
 from rollout_watch.waits import proof
+from rollout_watch.waits.checkpoints import Checkpoints
 from rollout_watch.waits.gate import Gate
 from rollout_watch.waits.log_follower import LogFollower
 from rollout_watch.waits.observation import Observation, StandingObservation
@@ -36,12 +38,18 @@ _PODS_PATIENCE = 2.0
 _MOST_NOTES = 20
 
 
-class Wait:
-    """One that runs `within` the daemon's observation is a client's business.
+class WaitClient(Struct, frozen=True):
+    """Whoever has the daemon run a wait."""
 
-    Only that client's `bus` gets its events, and only the listeners of `logs` its log. `elapsed` is how
-    much of the timeout the client has spent already.
-    """
+    # What it has spent of the timeout already.
+    elapsed: float = 0.0
+    # Only for one that follows the wait's progress.
+    bus: Bus | None = None
+    checkpoints: Checkpoints | None = None
+
+
+class Wait:
+    """One that runs `within` the daemon's observation tells only its `client` and its `logs`."""
 
     def __init__(
         self,
@@ -49,9 +57,8 @@ class Wait:
         targets: Sequence[Target],
         options: WaitOptions,
         within: StandingObservation | None = None,
+        client: WaitClient | None = None,
         *,
-        bus: Bus | None = None,
-        elapsed: float = 0.0,
         gate: Gate | None = None,
     ) -> None:
         self._cluster, self._options = cluster, options
@@ -60,15 +67,17 @@ class Wait:
         self.logs: Listeners[[str, dict[str, object]]] = Listeners()
         if within is None:
             self.logs.add(lambda message, fields: log.info(message, **fields))
+        client = client or WaitClient()
         observe = Observation
         if options.helm or options.revision:
             from rollout_watch.waits.release_observation import ReleaseObservation as observe
-        self._observation = observe(cluster, targets, options, within, bus)
+        self._observation = observe(cluster, targets, options, within, client.bus)
+        self._observation.checkpoints = client.checkpoints
         self._observation.changes.add(self._on_change)
         self._observation.notices.add(self._note)
         self._parts = self._observation.parts
         self._started_at = now()
-        self._asked_at = self._started_at - elapsed
+        self._asked_at = self._started_at - client.elapsed
         limit = math.inf if options.timeout is None else options.timeout
         self._deadline = max(self._asked_at + limit, self._started_at)
         self._last_moment = self._deadline + (_LOOK_LIMIT if options.timeout == 0 else _OVERTIME)

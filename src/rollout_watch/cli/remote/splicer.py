@@ -33,7 +33,7 @@ class Splicer:
                 return [stream] if self._stale_stream() else [stream, *self._forget_unconfirmed()]
             case "skipped":
                 return [replace(msgspec.convert(line, SkippedEvent), seq=self._next_seq())]
-        return []  # From a newer daemon.
+        return []  # Nothing to show, or from a newer daemon.
 
     def interrupt(self, why: str) -> list[Event]:
         self._unconfirmed = set(self._latest)

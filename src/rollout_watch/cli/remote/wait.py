@@ -39,10 +39,14 @@ class RemoteWait:
         """Until the summary, or an error that ends the wait."""
         timeout, body, pause = self._options.timeout, self._body, _FIRST_PAUSE
         deadline = self._started_at + (math.inf if timeout is None else timeout or _LOOK_PATIENCE)
+        checkpoints: dict[tuple[object, ...], Json] = {}
         while True:
             try:
                 for lines in self._client.wait(body):
                     pause = _FIRST_PAUSE
+                    checkpoints |= {
+                        tuple(each["key"]): each for each in lines if each.get("type") == "checkpoint"
+                    }
                     has_ended = bool(lines) and lines[-1].get("type") == "summary"
                     if has_ended and lines[-1].get("outcome") == "interrupted":
                         raise DaemonLost("it is stopping")
@@ -55,7 +59,10 @@ class RemoteWait:
                     raise ClusterUnreachable(self._describe(lost)) from None
             time.sleep(min(pause, left))
             pause = min(pause * 2, _LONGEST_PAUSE)
-            body = self._body | {"elapsed": time.monotonic() - self._started_at}
+            body = self._body | {
+                "elapsed": time.monotonic() - self._started_at,
+                "checkpoints": list(checkpoints.values()),
+            }
 
     def take(self, news: list[Json] | DaemonLost) -> list[Event]:
         """The events to show for one item from `read`."""

@@ -9,6 +9,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from rollout_watch.base.errors import InputError
 from rollout_watch.daemon.http import limits
 from rollout_watch.targets import Target, parse_arguments
+from rollout_watch.waits.checkpoints import Checkpoint
 from rollout_watch.waits.options import OPTIONS, WaitOptions
 from rollout_watch.waits.wire import decode_target
 
@@ -31,6 +32,7 @@ _Body: Any = msgspec.defstruct(
         ("targets", list[str] | str, []),
         ("manifests", list[dict[str, Any]], []),
         ("elapsed", Annotated[float, Meta(ge=0, le=1e9)], 0.0),
+        ("checkpoints", list[Checkpoint], []),
         *((option.name, option.json | UnsetType, UNSET) for option in _TAKEN),
     ],
     forbid_unknown_fields=True,
@@ -43,6 +45,7 @@ class WaitRequest(Struct, frozen=True):
     options: WaitOptions
     # What the client has spent of the timeout, before a daemon's restart.
     elapsed: float
+    checkpoints: list[Checkpoint]
     # The client expects causes, and the daemon reads no pods.
     lacks_diagnosis: bool
 
@@ -71,7 +74,9 @@ def read_wait_request(data: bytes, daemon: WaitOptions) -> WaitRequest:
     if manifests and body.targets:
         raise InputError("give `targets` or `manifests`, not both")
     lacks_diagnosis = not daemon.diagnose and body.diagnose is not False and options.goal == "ready"
-    return WaitRequest(manifests or _targets(body.targets, options), options, body.elapsed, lacks_diagnosis)
+    return WaitRequest(
+        manifests or _targets(body.targets, options), options, body.elapsed, body.checkpoints, lacks_diagnosis
+    )
 
 
 def _targets(given: list[str] | str, options: WaitOptions) -> list[Target]:

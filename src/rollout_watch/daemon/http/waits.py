@@ -12,7 +12,8 @@ from rollout_watch.daemon.http import limits
 from rollout_watch.daemon.http.query import read_switches
 from rollout_watch.daemon.http.wait_request import WaitRequest, read_wait_request
 from rollout_watch.output import encode_lines
-from rollout_watch.tracker import Bus, Mailbox, ServiceTracker, StandingObservation, Wait
+from rollout_watch.tracker import Bus, Mailbox, ServiceTracker, StandingObservation, Wait, WaitClient
+from rollout_watch.waits.checkpoints import Checkpoints
 from rollout_watch.waits.report import summary_of
 from rollout_watch.waits.wire import HEARTBEAT, STREAM_TYPE, Note
 
@@ -41,7 +42,7 @@ class Waits:
             self.seats.check_open()
             if streams:
                 return await self._stream(request, asked)
-            report, refusal = await self._run(self._new_wait(asked, None))
+            report, refusal = await self._run(self._new_wait(asked, WaitClient(asked.elapsed)))
         if refusal is not None:
             raise refusal
         return web.Response(
@@ -52,14 +53,14 @@ class Waits:
 
     async def _stream(self, request: web.Request, asked: WaitRequest) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": STREAM_TYPE, "Cache-Control": "no-store"})
-        bus, notes = Bus(), []
+        bus, checkpoints, notes = Bus(), Checkpoints(asked.checkpoints), []
         if asked.lacks_diagnosis:
             notes.append(Note("this daemon runs with --no-diagnose, so pods are not examined"))
-        wait = self._new_wait(asked, bus)
+        wait = self._new_wait(asked, WaitClient(asked.elapsed, bus, checkpoints))
         wait.logs.add(lambda message, fields: notes.append(Note(message, fields)))
         with bus.mailbox() as mailbox:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._relay, mailbox, notes, request, response)
+                tasks.start_soon(self._relay, mailbox, checkpoints, notes, request, response)
                 report, refusal = await self._run(wait)
                 mailbox.close()
         summary = asdict(summary_of(report, bus.next_seq()))
@@ -69,7 +70,12 @@ class Waits:
         return response
 
     async def _relay(
-        self, mailbox: Mailbox, notes: list[Note], request: web.Request, response: web.StreamResponse
+        self,
+        mailbox: Mailbox,
+        checkpoints: Checkpoints,
+        notes: list[Note],
+        request: web.Request,
+        response: web.StreamResponse,
     ) -> None:
         # If the client has gone, aiohttp cancels the wait.
         with suppress(ConnectionError):
@@ -80,15 +86,14 @@ class Waits:
                     lines += await mailbox.take()
                 if not lines and not silence.cancelled_caught:
                     return
-                lines += notes
+                # Checkpoints go first, so that no release is shown which the client could not resume.
+                lines = [*checkpoints.take_unsent(), *lines, *notes]
                 notes.clear()
                 for start in range(0, len(lines) or 1, _EVENTS_PER_WRITE):
                     await response.write(encode_lines(lines[start : start + _EVENTS_PER_WRITE]) or b"\n")
 
-    def _new_wait(self, asked: WaitRequest, bus: Bus | None) -> Wait:
-        return self._tracker.new_wait(
-            asked.targets, asked.options, self._observation, bus=bus, elapsed=asked.elapsed
-        )
+    def _new_wait(self, asked: WaitRequest, client: WaitClient) -> Wait:
+        return self._tracker.new_wait(asked.targets, asked.options, self._observation, client)
 
     async def _run(self, wait: Wait) -> tuple[Report, InputError | None]:
         """Its report, and the error if the request was at fault."""
