@@ -8,7 +8,6 @@ from rollout_watch.cli.ending import EXIT_CODES, Ending
 from rollout_watch.cli.flags import ClusterFlags, Files, OptionParser, OutputFlags, ServerFlags
 from rollout_watch.cli.remote.request import refuse_local_flags, request_body
 from rollout_watch.cli.serving import selections
-from rollout_watch.kube.settings import parse_contexts
 from rollout_watch.output import TextOptions
 from rollout_watch.targets import Target, parse_arguments, read_targets
 from rollout_watch.waits.options import WaitOptions
@@ -44,7 +43,7 @@ def run_wait(
             namespaces=options.all_namespaces
             or len({each.namespace or options.namespace for each in targets}) > 1,
             stable_for=options.stable_for,
-            contexts=() if cluster.contexts is None else parse_contexts(cluster.contexts),
+            contexts=_contexts(cluster),
             follows_logs=options.follow_logs,
             kubectl_flags=tuple(cluster.for_kubectl()),
         )
@@ -70,6 +69,15 @@ def run_wait(
         return run_session(wait, cluster, output, renderer, ending)
 
     return ending.run(run)
+
+
+def _contexts(cluster: ClusterFlags) -> tuple[str, ...]:
+    if cluster.contexts is None:
+        return ()
+    # Not at the top, where --server would pay for it.
+    from rollout_watch.kube.settings import parse_contexts
+
+    return parse_contexts(cluster.contexts)
 
 
 def _targets(words: Sequence[str], files: Files, options: WaitOptions, default_types: bool) -> list[Target]:
