@@ -29,6 +29,11 @@ def now():
     return asyncio.get_running_loop().time()
 
 
+def suspend(seconds):
+    """Time passes, and nothing runs."""
+    asyncio.get_running_loop()._skipping.clock += seconds
+
+
 def stamp(offset=0):
     """The time as Kubernetes writes it."""
     return datetime.fromtimestamp(time.time() + offset, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

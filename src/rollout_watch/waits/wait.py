@@ -35,6 +35,8 @@ _LOOK_PATIENCE = 10.0
 _LOOK_LIMIT = 120.0
 # Past its timeout, a wait that could pass gives the streams of pods this long to confirm it.
 _PODS_PATIENCE = 2.0
+# A timer that is later than this shows that the process was suspended.
+_SUSPENDED = 1.0
 _MOST_NOTES = 20
 
 
@@ -82,6 +84,7 @@ class Wait:
         self._deadline = max(self._asked_at + limit, self._started_at)
         self._last_moment = self._deadline + (_LOOK_LIMIT if options.timeout == 0 else _OVERTIME)
         self._look_again_at = math.inf
+        self._resumed_at: float | None = None
         self._scope = anyio.CancelScope()
         self._said_nothing_matches = False
         self._notes: dict[str, None] = {}
@@ -149,19 +152,31 @@ class Wait:
                 explained = explained and now() >= self._deadline
                 self._say_if_nothing_matches()
                 await self._observation.wakeup.wait(self._look_again_at)
+                self._extend_if_suspended(self._look_again_at)
             elif outcome == "ready" and self._gate is not None and not self._gate.lets_pass():
                 await self._observation.wakeup.wait(self._deadline if now() < self._deadline else math.inf)
             elif outcome == "ready" or explained:
                 return outcome
             else:
-                await self._explain(until=now() + _OVERTIME)
-                explained = True
+                await self._explain(until=(until := now() + _OVERTIME))
+                explained = not self._extend_if_suspended(until)
+
+    def _extend_if_suspended(self, due: float) -> bool:
+        """A process that slept through its timeout has yet to take its last look."""
+        if was_suspended := now() > max(due, self._deadline) + _SUSPENDED:
+            self._deadline = self._resumed_at = now()
+            self._last_moment = max(self._last_moment, now() + _LOOK_PATIENCE)
+        return was_suspended
 
     async def _discover(self) -> None:
         discovery = self._cluster.discovery
         for deadline in sorted([self._deadline + _LOOK_PATIENCE, self._last_moment]):
-            with anyio.CancelScope(deadline=deadline):
-                return await self._observation.discover()
+            with anyio.CancelScope(deadline=deadline) as limit:
+                await self._observation.discover()
+            if self._extend_if_suspended(deadline):
+                return await self._discover()
+            if not limit.cancelled_caught:
+                return None
             if discovery.last_failure is not None or now() >= self._last_moment:
                 break
         raise cluster_error(self._cluster.connection.server, discovery.last_failure)
@@ -186,6 +201,8 @@ class Wait:
         self._look_again_at = self._deadline
         if moment >= self._deadline:
             observation.run_out_of_time()
+        if self._resumed_at is not None and not proof.is_fresh(self._parts, self._resumed_at):
+            return self._outcome_in_overtime(moment)
         if self._all_met() and self._has_held(moment):
             return "ready"
         at_once = self._options.fail_fast or moment >= self._deadline
@@ -196,7 +213,7 @@ class Wait:
     def _outcome_in_overtime(self, moment: float) -> Outcome | None:
         """A timeout invites a rollback, so it is given only for a cluster that can be seen."""
         observation, cluster = self._observation, self._cluster
-        reflectors, recently = observation.reflectors, self._deadline - proof.JUST_NOW
+        reflectors, recently = observation.reflectors, self._resumed_at or self._deadline - proof.JUST_NOW
         failure = observation.why_blind()
         is_confirming = self._all_met() and moment >= self._stable_at()
         is_confirming |= observation.is_superseded() or any(p.evidence.is_looking_up for p in self._parts)
