@@ -230,3 +230,18 @@ async def test_a_wait_that_is_cancelled_during_its_fresh_read_is_gone_for_good()
         await asyncio.sleep(1)
         assert events[-1].type == "summary"
         other.cancel()
+
+
+@on_virtual_time
+async def test_a_watch_that_ends_a_second_early_has_its_crd_looked_up_again():
+    server = unready_server()
+    async with cluster_on(server) as (cluster, _):
+        wait = start_wait(cluster)
+        await asyncio.sleep(300)
+        before, last = len(server.seen("discovery")), server.seen("watch")[-1]
+        assert server.seen("discovery")[-1].time < 1
+        await asyncio.sleep(last.time + int(last.route.query["timeoutSeconds"]) - 0.8 - now())
+        server.send(None)
+        await asyncio.sleep(1)
+        assert len(server.seen("discovery")) > before
+        wait.cancel()

@@ -1,6 +1,5 @@
 """One resource on the server, as whole lists and as batches of changes."""
 
-import random
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
@@ -21,7 +20,6 @@ from rollout_watch.watch.scope import FEW, Key, Scope
 from rollout_watch.watch.snapshot import Snapshot
 
 PAGE_SIZE = 500
-WATCH_SECONDS = (45, 60)
 # Streams that break together share one discovery.
 _JUST_READ = 0.1
 
@@ -119,9 +117,11 @@ class ListWatch:
         decoder = self._metadata_decoder
         return decoder.page(await self._reader.page(self._query(scope, decoder), limit=1)).version
 
-    def watch(self, scope: Scope, after: str) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
+    def watch(
+        self, scope: Scope, after: str, seconds: int
+    ) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
         query = self._query(scope, self.decoder)
-        return self._reader.watch(query, after=after, seconds=random.randint(*WATCH_SECONDS))
+        return self._reader.watch(query, after=after, seconds=seconds)
 
     def _read_as(self, resource: Resource, detail: Detail) -> None:
         self.resource, self._detail = resource, detail

@@ -1,6 +1,7 @@
 """One scope of one resource, kept in the cache for ever: list, watch, resume, and list again."""
 
 import math
+import random
 from typing import Literal, TypeAlias
 
 import anyio
@@ -15,10 +16,11 @@ from rollout_watch.kube.failures import ApiError, RequestError, TransportError
 from rollout_watch.kube.resources import is_built_in
 from rollout_watch.watch.cache import Cache
 from rollout_watch.watch.decoder import Decoder, LineBuffer
-from rollout_watch.watch.listwatch import WATCH_SECONDS, Listing, ListWatch, is_older
+from rollout_watch.watch.listwatch import Listing, ListWatch, is_older
 from rollout_watch.watch.rights import REFUSALS, Rights, Verb
 from rollout_watch.watch.scope import Scope
 
+_WATCH_SECONDS = (45, 60)
 # A resumed watch can still answer 410, so it has to last this long to count.
 _RESUME_PROBATION = 0.25
 # A watch that brought nothing and ended sooner than this did not work.
@@ -151,8 +153,8 @@ class Reflector:
     async def _watch(self) -> None:
         self._verb = "watch"
         decoder, started_at, started_from = self.source.decoder, now(), self.position
-        lines = LineBuffer()
-        async with self.source.watch(self.scope, self.position) as chunks:
+        lines, seconds = LineBuffer(), random.randint(*_WATCH_SECONDS)
+        async with self.source.watch(self.scope, self.position, seconds) as chunks:
             self._rights.grant("watch")
             self.polling = False
             if self.state != "synced":
@@ -174,7 +176,7 @@ class Reflector:
         lines.finish()
         if not worked:
             raise TransportError("the watch ended at once")
-        if now() - started_at < WATCH_SECONDS[0] - 1 and not is_built_in(self.source.resource.group):
+        if now() - started_at < seconds - _RENEWAL_SPACING and not is_built_in(self.source.resource.group):
             self.source.relocate_soon()  # The server ends a CRD's watches when the CRD changes.
         await anyio.sleep_until(started_at + _RENEWAL_SPACING)
 
