@@ -18,6 +18,7 @@ EARLY_CRASH = 120.0
 REVISION_ANNOTATION = "deployment.kubernetes.io/revision"
 REVISION_ANNOTATIONS = (REVISION_ANNOTATION, "rollout.argoproj.io/revision")
 _HASH_LABELS = ("controller-revision-hash", "rollouts-pod-template-hash", "pod-template-hash")
+_HARMLESS = ("", *STARTING_REASONS)
 
 CLAIM_READS: Projection = {"spec": {"volumes": [keys("persistentVolumeClaim.claimName")]}}
 _LIVENESS = [keys("livenessProbe.periodSeconds", "livenessProbe.failureThreshold")]
@@ -109,12 +110,26 @@ class ObjectEvent(Struct, frozen=True):
 
 def controller_of(snapshot: Snapshot) -> Json:
     """The reference to its controller, or failing that, to its first owner; empty if it has none."""
-    owners = entries(snapshot.body["metadata"], "ownerReferences")
-    return next((owner for owner in owners if owner.get("controller")), owners[0] if owners else {})
+    owners: list[Json] = snapshot.body["metadata"].get("ownerReferences") or [{}]
+    return owners[0] if len(owners) == 1 else next((o for o in owners if o.get("controller")), owners[0])
 
 
 def owner_of(snapshot: Snapshot) -> str | None:
     return text(controller_of(snapshot), "uid") or None
+
+
+def may_be_failing(snapshot: Snapshot) -> bool:
+    """False only for a pod with no fatal symptom and no past crash. That is far quicker told than read."""
+    status = section(snapshot.body, "status")
+    for listed in ("containerStatuses", "initContainerStatuses"):
+        for container in status.get(listed) or ():
+            if container.get("lastState"):
+                return True
+            if container.get("ready") is not True:
+                state = section(container, "state")
+                if "terminated" in state or text(section(state, "waiting"), "reason") not in _HARMLESS:
+                    return True
+    return False
 
 
 def read_pod(snapshot: Snapshot) -> Pod:

@@ -9,7 +9,6 @@ from rollout_watch.diagnosis import kubelet, warnings
 from rollout_watch.diagnosis.causes import CauseBuilder
 from rollout_watch.diagnosis.facts import ObjectEvent, Pod
 from rollout_watch.diagnosis.index import OwnerIndex, claim_subject, node_subject
-from rollout_watch.diagnosis.watches import Needs
 from rollout_watch.rules import Symptom
 from rollout_watch.rules.symptoms import NODE_NOT_READY
 
@@ -26,12 +25,12 @@ _PROBE_LATENCY = 6.0
 
 
 class PodCauses:
-    """For one examination. When `hurried`, it is the last, and so nothing is left for later."""
+    """When `hurried`, the examination is the last, and so nothing is left for later."""
 
     def __init__(
-        self, builder: CauseBuilder, index: OwnerIndex, needs: Needs, namespace: str | None, *, hurried: bool
+        self, builder: CauseBuilder, index: OwnerIndex, namespace: str | None, *, hurried: bool
     ) -> None:
-        self._builder, self._index, self._needs = builder, index, needs
+        self._builder, self._index = builder, index
         self._namespace, self._hurried = namespace, hurried
 
     def add(self, pod: Pod, *, decisive: bool, one_of_many: bool = True) -> None:
@@ -74,7 +73,7 @@ class PodCauses:
             if not (failures := kubelet.liveness_failures(events, container)):
                 continue
             last, period = max(failures, key=lambda event: event.time), container.liveness_period
-            knows_kills = self._needs.has(self._index.kill_topic, self._namespace)
+            knows_kills = self._builder.knows(self._index.kill_topic, self._namespace)
             is_killed = kubelet.is_being_killed(self._index.kills.of(pod.uid), container)
             if builder.is_recent(last.time, period + _PROBE_LATENCY) or is_killed or not knows_kills:
                 builder.add(last.reason, warnings.steady(last.message, pod.name if one_of_many else ""), pod)
@@ -102,7 +101,7 @@ class PodCauses:
         if not (marked or self._hurried) and builder.is_recent(*since):
             return
         builder.follows.add(node_subject(pod.node))
-        if not self._needs.has(self._index.node_topic, None):
+        if not self._builder.knows(self._index.node_topic, None):
             return
         if (is_ready := self._index.nodes.get((None, pod.node))) is False or (marked and is_ready is None):
             builder.add_symptom(pod, NODE_NOT_READY)
@@ -112,7 +111,7 @@ class PodCauses:
     def _with_retry(self, pod: Pod, symptom: Symptom, events: Collection[ObjectEvent]) -> Symptom:
         if pod.deleted is not None:
             return symptom
-        if not self._needs.has(self._index.pull_topic, self._namespace):
+        if not self._builder.knows(self._index.pull_topic, self._namespace):
             return replace(symptom, active=False)
         if (
             began := kubelet.retry_began(events, _of_container(self._index.pulls.of(pod.uid), symptom))
@@ -133,7 +132,7 @@ class PodCauses:
             return hook, next(said, None)
         if not (failures := kubelet.probe_failures(events)):
             return symptom, None
-        if not self._needs.has(self._index.kill_topic, self._namespace):
+        if not self._builder.knows(self._index.kill_topic, self._namespace):
             return None
         kills = _of_container(self._index.kills.of(pod.uid), symptom)
         symptom, event = kubelet.as_probe_kill(symptom, container, failures, kills, name) or (symptom, None)

@@ -1,9 +1,10 @@
 """Which Warning Events still apply, in words that are the same for every pod and every retry."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from rollout_watch.diagnosis.facts import ObjectEvent, Pod
+from rollout_watch.diagnosis.pod_set import PodSet
 from rollout_watch.rules import fields
 from rollout_watch.rules.symptoms import CONTAINER_OR_POD_ID
 
@@ -58,11 +59,11 @@ def applies_to_pod(event: ObjectEvent, pod: Pod) -> bool:
     return event.reason not in _SAID_BY_STATUS and not (event.reason == "Unhealthy" and pod.containers_ready)
 
 
-def applies_to_owner(event: ObjectEvent, pods: Collection[Pod], desired: int) -> bool:
+def applies_to_owner(event: ObjectEvent, pods: PodSet, desired: int) -> bool:
     """A refusal to create pods is over once one has been created since."""
     if event.reason != "FailedCreate":
         return True
-    last_created, refused = max((pod.created for pod in pods), default=0.0), int(event.time)
+    last_created, refused = pods.last_created, int(event.time)
     # Times are in whole seconds, and a controller makes pods one after another until it is refused.
     return last_created < refused or (last_created == refused and len(pods) < desired)
 

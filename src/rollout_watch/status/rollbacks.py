@@ -8,7 +8,7 @@ from rollout_watch.base.clock import now, parse_time
 from rollout_watch.base.model import Kind
 from rollout_watch.base.projection import keys, union
 from rollout_watch.diagnosis.facts import REPLICA_SET_READS, REVISION_ANNOTATIONS, annotation, owner_of
-from rollout_watch.diagnosis.index import Index
+from rollout_watch.diagnosis.grouped import Index
 from rollout_watch.diagnosis.newest import pod_labels
 from rollout_watch.diagnosis.watches import OwnedWatches, Topic
 from rollout_watch.kube.resources import Resource
