@@ -43,7 +43,7 @@ async def _play(chance):
         _write(server, chance, key)
     selector = chance.choice([None, Selector.parse("on=yes")])
     observed = chance.choice([[], ["widgets"], list(PLURALS)])
-    options = WaitOptions(rules=RULES, all_namespaces=True, diagnose=False)
+    options = WaitOptions(rules=RULES, all_namespaces=True, diagnose=False, shallow=True)
     async with cluster_on(server) as (cluster, events):
         await cluster.discovery.mapper(max_age=0)
         targets = [Target(plural, selector=selector) for plural in observed]
@@ -112,7 +112,9 @@ def _disturb(server, chance):
 async def _wait(cluster, server, chance, among):
     keys = chance.sample(among, chance.randint(1, 3))
     goal, stable_for = chance.choice([("ready", 0), ("ready", 0), ("ready", 1), ("create", 0)])
-    options = WaitOptions(rules=RULES, timeout=15, for_=goal, stable_for=stable_for, diagnose=False)
+    options = WaitOptions(
+        rules=RULES, timeout=15, for_=goal, stable_for=stable_for, diagnose=False, shallow=True
+    )
     targets = [Target(plural, name, namespace) for plural, namespace, name in keys]
     since = len(server.history) - 1
     started_at = now()

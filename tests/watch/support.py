@@ -22,7 +22,7 @@ def on_virtual_time(test):
 
 
 def start_wait(cluster, *keys, **options):
-    options = WaitOptions(diagnose=False, **{"timeout": None, **options})
+    options = WaitOptions(diagnose=False, shallow=True, **{"timeout": None, **options})
     targets = [Target(type_, name, namespace) for type_, namespace, name in keys or [X]]
     return asyncio.create_task(Wait(cluster, targets, options).run())
 
