@@ -47,7 +47,7 @@ async def _play(chance):
     async with cluster_on(server) as (cluster, events):
         await cluster.discovery.mapper(max_age=0)
         targets = [Target(plural, selector=selector) for plural in observed]
-        observing = asyncio.create_task(StandingObservation(cluster, targets, options).run())
+        observing = asyncio.create_task(StandingObservation(cluster, targets, options, {}).run())
         await asyncio.sleep(1)
         waits = []
         for _ in range(40):
