@@ -1,7 +1,7 @@
 """The diagnosis of one object that is not ready, or has yet to settle."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 import anyio
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from rollout_watch.base.clock import ServerClock
 from rollout_watch.base.model import Awaited, Status, Verdict
 from rollout_watch.base.scheduler import Scheduler
 from rollout_watch.diagnosis.causes import CauseBuilder, Findings
+from rollout_watch.diagnosis.census import Census, take_census
 from rollout_watch.diagnosis.continuity import continued
 from rollout_watch.diagnosis.examination import Examination
 from rollout_watch.diagnosis.facts import Pod, read_pod
@@ -42,6 +43,7 @@ class Diagnosis:
 
 class Diagnoser:
     __slots__ = (
+        "_census_scans",
         "_diagnosis",
         "_following",
         "_kind",
@@ -74,6 +76,8 @@ class Diagnoser:
         self._needs = Needs(diagnosis.watches, news)
         self._own_pod: Pod | None = None
         self._scans = Scans(diagnosis.index, self._needs, news)
+        # What ready pods show is for settling alone, and no cause for the waits that count no pods.
+        self._census_scans: Scans | None = None
         index, join = diagnosis.index, diagnosis.watches.join
         # Events about cluster-scoped objects are filed under "default".
         self._watches = [join(index.event_topic, namespace or "default", news)]
@@ -125,15 +129,25 @@ class Diagnoser:
         self._logs = self._logs and self._new_logs(self._logs.lines)
 
     def close(self) -> None:
+        self._end_census()
         self._scans.end_round()
         self._diagnosis.index.follow(self._news, self._following, ())
         self._needs.end_round()
         for watch in self._watches:
             watch.leave(self._news)
 
-    def examine(self, subject: Snapshot, verdict: Verdict, *, changed_at: float, hurried: bool) -> Findings:
+    def examine(
+        self,
+        subject: Snapshot,
+        verdict: Verdict,
+        *,
+        changed_at: float,
+        hurried: bool,
+        follows: Iterable[Hashable] = (),
+    ) -> Findings:
         """`changed_at` is the server's time before which Events are about an earlier spec."""
         builder, causes, examination = self._begin(subject, hurried=hurried)
+        builder.follows.update(follows)
         of_own_pod = False
         if self._kind == "Pod":
             pod = read_pod(subject)
@@ -175,13 +189,48 @@ class Diagnoser:
             findings, uptime = self._conclude(builder), uptime_of(tally, since)
         if self._kind == "Pod":
             findings = _of_own_pod(findings)
+        uptime = self._qualified(uptime, findings)
+        return findings, uptime if is_known or uptime.is_forbidden else None
+
+    def count(
+        self, subject: Snapshot, verdict: Verdict, *, changed_at: float, hurried: bool
+    ) -> tuple[Findings, Census | None]:
+        """`examine`, with a census. That is None until it is known, and then `news` follows."""
+        index = self._diagnosis.index
+        scans, self._census_scans = self._census_scans or Scans(index, self._needs, self._news), None
+        scans.now = self._diagnosis.clock.now()
+        builder = CauseBuilder(index, self._needs, scans.now)
+        newest = Examination(subject, self._kind, index, builder, scans, hurried=False).add_uptimes()
+        scans.end_round()
+        census = take_census(subject, newest, index, builder)
+        with scans.tally.including(builder):
+            of_all = scans.tally.findings(scans.now, None)
+            uptime = self._qualified(uptime_of(scans.tally, newest.up_since), of_all)
+        found = self.examine(
+            subject, verdict, changed_at=changed_at, hurried=hurried, follows=builder.follows
+        )
+        self._census_scans = scans
+        if of_all.expires_in < found.expires_in:
+            found = replace(found, expires_in=of_all.expires_in)
+        if uptime.is_forbidden:
+            return found, Census(uptime=uptime)
+        is_known = all(watch.is_complete for watch in self._watches)
+        return found, replace(census, uptime=uptime) if is_known else None
+
+    def _qualified(self, uptime: Uptime, findings: Findings) -> Uptime:
         # Events come first, and without them only liveness probes go unseen.
         if any(watch.is_forbidden for watch in self._watches[1:]):
-            return findings, Uptime(is_forbidden=True)
+            return Uptime(is_forbidden=True)
         is_stale = not all(watch.in_sync for watch in self.watches)
-        return findings, replace(uptime, causes=findings.causes, is_stale=is_stale) if is_known else None
+        return replace(uptime, causes=findings.causes, is_stale=is_stale)
+
+    def _end_census(self) -> None:
+        if self._census_scans is not None:
+            self._census_scans.end_round()
+            self._census_scans = None
 
     def _begin(self, subject: Snapshot, *, hurried: bool) -> tuple[CauseBuilder, PodCauses, Examination]:
+        self._end_census()
         index, self._scans.now = self._diagnosis.index, self._diagnosis.clock.now()
         builder = CauseBuilder(index, self._needs, self._scans.now)
         builder.follows.add(subject.uid)

@@ -20,7 +20,7 @@ _WITHOUT_REVISIONS = ("Job", "ReplicaSet", "ReplicationController")
 
 OWNER_READS: Projection = {
     "metadata": {"annotations": {REVISION_ANNOTATION: True, _TEMPLATE_GENERATION: True}},
-    "spec": {"paused": True, "selector": {"matchLabels": True}},
+    "spec": {"paused": True, "minReadySeconds": True, "selector": {"matchLabels": True}},
     "status": dict.fromkeys((*NEWEST_FIELDS, "updatedReplicas"), True),
 }
 

@@ -24,6 +24,7 @@ from rollout_watch.kube.reader import Reader
 from rollout_watch.kube.resources import Resource
 from rollout_watch.rules import Rule
 from rollout_watch.status.bus import Bus
+from rollout_watch.status.overrides import OVERRIDE_READS
 from rollout_watch.status.owners import OwnerGraph
 from rollout_watch.status.resolver import Resolver
 from rollout_watch.status.revision import REVISION_READS
@@ -128,7 +129,7 @@ def _detail(resource: Resource, rule: Rule) -> Detail:
         return METADATA
     # Pods and ReplicaSets are evidence too, which would otherwise take a second list.
     extras = union(union(OWNER_READS, REVISION_READS), _AS_EVIDENCE.get(resource.name, {}))
-    return Detail(union(rule.reads, extras))
+    return Detail(union(rule.reads, union(extras, OVERRIDE_READS)))
 
 
 @asynccontextmanager

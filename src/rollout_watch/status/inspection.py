@@ -8,6 +8,7 @@ from rollout_watch.base.clock import now
 from rollout_watch.base.model import Awaited, Cause, Status, Verdict
 from rollout_watch.base.scheduler import Timer
 from rollout_watch.diagnosis.causes import NO_FINDINGS, Fault
+from rollout_watch.diagnosis.census import Census
 from rollout_watch.diagnosis.diagnoser import Diagnoser, Diagnosis
 from rollout_watch.diagnosis.newest import pod_labels
 from rollout_watch.diagnosis.uptime import Uptime
@@ -46,6 +47,8 @@ class Inspection:
         self._stage: str | None = None
         # Of a ready object, once its pods have been read.
         self.uptime: Uptime | None = None
+        # Of an unready workload, while a wait counts its pods.
+        self.census: Census | None = None
         self._findings = NO_FINDINGS
         # Something has changed since the last examination.
         self.is_outdated = True
@@ -77,6 +80,11 @@ class Inspection:
         if self._diagnosis is not None and self._diagnose_at != -math.inf:
             self._diagnose_at, self.is_outdated = -math.inf, True
 
+    def examine_at_once(self) -> None:
+        if self._diagnosis is not None:
+            self._diagnose_at, self.is_outdated = min(self._diagnose_at, now()), True
+            self._timer.set(now())
+
     def close(self) -> None:
         self._timer.discard()
         if self._diagnoser is not None:
@@ -88,6 +96,8 @@ class Inspection:
         is_routine = verdict.reason == self._stage and self._findings is NO_FINDINGS and not is_ready
         if not is_ready:
             self._ready_at, self.uptime = math.inf, None
+        else:
+            self.census = None
         # Which revision is the newest may be unknown until one of its pods exists.
         self._stage = verdict.reason if verdict.progress.get("updated") != 0 else None
         if snapshot.generation != before.generation:
@@ -106,7 +116,7 @@ class Inspection:
             delay = _ROUTINE if is_routine else _DEBOUNCE
             self._timer.set(self._diagnose_at if moment < self._diagnose_at else moment + delay)
 
-    def examine(self, verdict: Verdict, *, is_one_of_few: bool, log_lines: int) -> None:
+    def examine(self, verdict: Verdict, *, is_one_of_few: bool, log_lines: int, counts: bool = False) -> None:
         self.is_outdated = False
         if verdict.status is Status.CURRENT:
             self._ready_at = min(self._ready_at, now())
@@ -120,10 +130,17 @@ class Inspection:
             self._diagnoser = Diagnoser(
                 self._diagnosis, self._resource, snapshot.key[0], self._examine_soon, log_lines, labels
             )
+        hurried = self._diagnose_at == -math.inf
         if verdict.status is Status.CURRENT:
             self._findings, self.uptime = self._diagnoser.measure(snapshot, ready_at=self._ready_at)
+        elif counts and "updated" in verdict.progress:
+            self._findings, census = self._diagnoser.count(
+                snapshot, verdict, changed_at=self._changed_at, hurried=hurried
+            )
+            # A wait may pass on the first, and should then know which nodes are down.
+            self.census = census if self.census or self._diagnoser.is_complete else None
         else:
-            hurried = self._diagnose_at == -math.inf
+            self.census = None
             self._findings = self._diagnoser.examine(
                 snapshot, verdict, changed_at=self._changed_at, hurried=hurried
             )
@@ -162,6 +179,7 @@ class Inspection:
     def _begin_generation(self) -> None:
         self._silent_since = math.inf
         self._own_fault: Fault | None = None
+        self.census = None
 
     def _examine_soon(self) -> None:
         self.is_outdated = True

@@ -11,12 +11,14 @@ from rollout_watch.base.clock import now
 from rollout_watch.base.model import ObjectRef, Status, Verdict
 from rollout_watch.base.scheduler import Scheduler, Timer
 from rollout_watch.diagnosis.causes import Fault
+from rollout_watch.diagnosis.census import Census
 from rollout_watch.diagnosis.diagnoser import Diagnosis
 from rollout_watch.diagnosis.uptime import Uptime
 from rollout_watch.kube.resources import Resource, is_built_in
 from rollout_watch.rules import Expression, Rule
 from rollout_watch.status.context import ContextReader
 from rollout_watch.status.inspection import Inspection
+from rollout_watch.status.overrides import Overrides, overrides_of
 from rollout_watch.status.revision import stale_since, steady_since
 from rollout_watch.status.schemas import Schemas
 from rollout_watch.watch.informer import Informer
@@ -64,6 +66,9 @@ class Record(Struct, eq=False):
     pod_followers: int = 0
     # See `stale_since`.
     stale_since: float | None = None
+    # Of an unready workload, while a handler follows its pods.
+    census: Census | None = None
+    overrides: Overrides | None = None
 
 
 class StatusStore:
@@ -148,9 +153,12 @@ class StatusStore:
         return is_complete
 
     def follow_pods(self, record: Record) -> None:
-        """Keep a ready object's uptime, until `unfollow_pods`. If it can be known at once, it is."""
+        """Keep its census, or once it is ready its uptime, until `unfollow_pods`."""
         record.pod_followers += 1
-        if record.uptime is None and record.snapshot is not None:
+        if record.verdict.status is not Status.CURRENT:
+            if record.inspection is not None:
+                record.inspection.examine_at_once()
+        elif record.uptime is None and record.snapshot is not None:
             inspection = record.inspection or self._inspect(record, record.snapshot)
             inspection.examine(
                 record.verdict, is_one_of_few=self._has_few_objects, log_lines=self.policy.log_lines
@@ -159,6 +167,8 @@ class StatusStore:
 
     def unfollow_pods(self, record: Record) -> None:
         record.pod_followers -= 1
+        if not record.pod_followers and record.inspection is not None:
+            record.census = record.inspection.census = None
         self._end_inspection_if_idle(record)
 
     def catch_up(self, record: Record) -> None:
@@ -175,7 +185,8 @@ class StatusStore:
         if inspection is None or snapshot is None:
             return
         verdict = self._rule.judge(snapshot.body, self._context_reader.context)
-        inspection.examine(verdict, is_one_of_few=self._has_few_objects, log_lines=self.policy.log_lines)
+        few, counts = self._has_few_objects, record.pod_followers > 0
+        inspection.examine(verdict, is_one_of_few=few, log_lines=self.policy.log_lines, counts=counts)
         # A handler may be waiting for proof that the faults are not stale.
         self._publish(record, snapshot, verdict, always=bool(record.faults))
 
@@ -206,6 +217,10 @@ class StatusStore:
         if record.inspection is not None:
             record.inspection.update(snapshot, verdict)
         always = snapshot.after_gap and snapshot is not before
+        # --min-ready reads counters that the verdict leaves out.
+        always |= record.pod_followers > 0 and is_inspected
+        if (overrides := overrides_of(snapshot)) is not record.overrides:
+            record.overrides, always = overrides, True
         if self._is_custom and self.resource.has_status:
             was, record.stale_since = (
                 record.stale_since,
@@ -216,9 +231,10 @@ class StatusStore:
 
     def _publish(self, record: Record, snapshot: Snapshot, verdict: Verdict, *, always: bool) -> None:
         faults: tuple[Fault, ...] = ()
-        uptime, steady = None, -math.inf
+        uptime, census, steady = None, None, -math.inf
         if (inspection := record.inspection) is not None:
             verdict, faults, uptime = inspection.with_causes(verdict), inspection.faults, inspection.uptime
+            census = inspection.census
         if verdict.status is Status.CURRENT and self._diagnosis is not None:
             steady = steady_since(self.resource, snapshot, verdict)
         before, record.snapshot = record.snapshot, snapshot
@@ -229,12 +245,13 @@ class StatusStore:
             or faults != record.faults
             or steady != record.steady_since
             or uptime != record.uptime
+            or census != record.census
             or before.generation != snapshot.generation
             or before.uid != snapshot.uid
             or before.pod_template != snapshot.pod_template
         ):
             record.verdict, record.faults, record.deleted, record.outcome = verdict, faults, None, None
-            record.steady_since, record.uptime = steady, uptime
+            record.steady_since, record.uptime, record.census = steady, uptime, census
             for handler in record.handlers:
                 handler.on_update(record, before)
         if inspection is not None:
@@ -298,7 +315,7 @@ class StatusStore:
     def _end_inspection(self, record: Record) -> None:
         if record.inspection is not None:
             record.inspection.close()
-            record.inspection, record.uptime, record.faults = None, None, ()
+            record.inspection, record.uptime, record.census, record.faults = None, None, None, ()
 
     def _forget_if_unwanted(self, record: Record) -> None:
         if not record.handlers:

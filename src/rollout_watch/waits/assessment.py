@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from rollout_watch.base.model import ObjectRef, Verdict
+from rollout_watch.base.model import Cause, ObjectRef, Verdict
 from rollout_watch.waits.release import NO_RELEASE, Release, Successor
 
 if TYPE_CHECKING:
@@ -75,3 +75,5 @@ class Subject(Struct, eq=False):
     successor: tuple[int | None, Successor] | None = None
     # None where the object is judged alone.
     owned: Owned | None = None
+    # The dependents that its deletion in the foreground waits for.
+    held_by: tuple[Cause, ...] = ()

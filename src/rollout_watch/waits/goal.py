@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.model import ASKED_FOR, Goal, Result, Status, Verdict
 from rollout_watch.waits.assessment import Assessment, Subject
+from rollout_watch.waits.min_ready import relax
 from rollout_watch.waits.ownership import with_owned
 from rollout_watch.waits.release import NO_RELEASE, Release, judge_release, without_object
 from rollout_watch.waits.revision import judge_revision
@@ -41,7 +42,11 @@ def assess(
     if (verdict := release.verdict) is not None:
         status = verdict.status
         return Assessment(verdict, status is Status.CURRENT, status is Status.FAILED, due, release=release)
-    found = _readiness(subject, options, moment, server_now, knows_pods)
+    if relaxed := options.min_ready and relax(subject, options.min_ready, reads_pods=options.diagnose):
+        found = _readiness(replace(subject, record=relaxed.record), options, moment, server_now, knows_pods)
+        found = relaxed.complete(found, subject.last)
+    else:
+        found = _readiness(subject, options, moment, server_now, knows_pods)
     if release.doubt and found.met:
         found = replace(found, verdict=replace(found.verdict, assumed=True), met=not options.strict)
     return found if release is NO_RELEASE else replace(found, release=release, due=min(found.due, due))
@@ -69,6 +74,8 @@ def _readiness(
     if record.snapshot is None:
         return Assessment(_with_hint(subject, goal), is_met(verdict, goal, options.strict))
     if goal == "delete":
+        if subject.held_by:
+            verdict = replace(verdict, causes=subject.held_by, hint="it goes once these dependents have gone")
         # As in kubectl, a new object under the same name shows that the old one is gone.
         return Assessment(verdict, subject.target is not None and record.snapshot.uid != subject.first_uid)
     found = Assessment(verdict, is_met(verdict, goal, options.strict), verdict.status is Status.FAILED)
@@ -79,10 +86,13 @@ def _readiness(
         found = Assessment(replace(found.verdict, hint=hint), note=found.note)
     elif found.met and options.settle_time and record.steady_since != -math.inf:
         found = stayed_up(found, subject, options.settle_time, moment, server_now)
-    if record.faults and options.grace is not None and found.verdict.status is Status.IN_PROGRESS:
-        found = _against_grace(subject, found, options.grace, moment, knows_pods)
+    grace = options.grace
+    if record.overrides is not None and record.overrides.grace is not None and options.timeout != 0:
+        grace = record.overrides.grace
+    if record.faults and grace is not None and found.verdict.status is Status.IN_PROGRESS:
+        found = _against_grace(subject, found, grace, moment, knows_pods)
     if subject.owned is not None:
-        found = with_owned(found, subject, subject.owned, options.grace, moment)
+        found = with_owned(found, subject, subject.owned, grace, moment)
     return found
 
 

@@ -28,6 +28,7 @@ from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.progress import Change, Progress
 from rollout_watch.waits.queries import ResourceQuery, sort_targets
 from rollout_watch.waits.report import result_of
+from rollout_watch.waits.teardown import Teardown
 from rollout_watch.watch.reflector import Reflector
 from rollout_watch.watch.scope import Key
 
@@ -49,6 +50,7 @@ class Observation:
         self.checkpoints: Checkpoints | None = None
         self.parts: list[Progress] = []
         self.dependents: list[Dependents] = []
+        self._teardown = Teardown(cluster, options, self._bus)
         # Set whenever one of its answers may have changed.
         self.wakeup = Wakeup()
         self.wakeups: Listeners[[]] = Listeners()
@@ -97,6 +99,12 @@ class Observation:
             if self._sees_through(query.resource, rule):
                 self.dependents.append(Dependents(self._cluster, part, self.options))
         self._leave_out_dead_pods(self.parts[known:])
+        if self.options.goal == "delete":
+            # No guard has seen the namespaces of the types that a daemon lacks.
+            without_type = [self.reference(target) for target in self.pending if self._within is None]
+            for pods in self._teardown.follow(self.parts[known:], without_type):
+                pods.wakeups.add(self.wakeup.set)
+                self.parts.append(pods)
         for part in self.parts[known:]:
             part.start()
         self._tell_of_pending()
@@ -107,13 +115,14 @@ class Observation:
         if self._bus is not None:
             for latest in self._pending_statuses:
                 self._bus.release(latest)
+        self._teardown.close()
         for each in self._everything:
             each.close()
 
     def explain(self) -> bool:
         """Complete the diagnosis of what blocks. True once nothing is missing."""
         answers = [each.explain() for each in self._everything]
-        return all(answers)
+        return self._teardown.explain() and all(answers)
 
     def run_out_of_time(self) -> None:
         for each in self._everything:
@@ -137,7 +146,11 @@ class Observation:
 
     def is_decided(self) -> bool:
         """Whether every object has met the goal or failed, as far as streams in sync tell."""
-        if any(part.unmet > len(part.failed) for part in self.parts) or not self.in_sync:
+        return all(part.unmet <= len(part.failed) for part in self.parts) and self.lacks_nothing()
+
+    def lacks_nothing(self) -> bool:
+        """Whether it knows of all the objects that there are to wait for."""
+        if not (self.in_sync and self._teardown.is_complete):
             return False
         absences = (verdict for _, verdict in self._absences())
         return all(map(self._meets_goal, absences)) and not (self.empty_selections() or self.unused_images())
@@ -150,7 +163,9 @@ class Observation:
         return True
 
     def why_blind(self) -> RequestError | None:
-        """Why it is not known whether the types that are still awaited exist."""
+        """Why it is not known whether the types that are still awaited exist, or what the targets owned."""
+        if self.in_sync and (failure := self._teardown.why_blind()) is not None:
+            return failure
         if not self.pending:
             return None
         unavailable = (t.type for t in self.pending if self._resolver.mapper.may_be_unavailable(t.type))
@@ -172,7 +187,14 @@ class Observation:
             for key, member in part.members.items()
             if member.last is not None and member.last.release.doubt
         )
-        return [*{each.note: None for each in assessments if each is not None and each.note}, *doubts]
+        ignored = (
+            f"{part.store.reference(member.record.key, None)}: an annotation is ignored: {problem}"
+            for part in self.parts
+            for member, overrides in part.overridden.items()
+            for problem in overrides.problems
+        )
+        notes = {each.note: None for each in assessments if each is not None and each.note}
+        return [*self._teardown.notes(), *notes, *doubts, *ignored]
 
     def is_superseded(self) -> bool:
         failed = (part.members[key].last for part in self.parts for key in part.failed)

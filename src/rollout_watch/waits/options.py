@@ -14,6 +14,7 @@ from rollout_watch.base.model import GOAL_MET, Goal
 from rollout_watch.rules import Expression, Rules, RuleSource, as_rules, parse_expression
 from rollout_watch.rules.images import ImageRef, is_image_reference, parse_image
 from rollout_watch.targets import check_namespace
+from rollout_watch.waits.min_ready import MinReady, parse_min_ready
 from rollout_watch.waits.option import Duration, Option, Purpose, duration, switch
 
 # The daemon applies these to every object or type, on the loop that reads the streams.
@@ -146,6 +147,16 @@ class WaitOptions:
         parse=_releases,
         not_over_http="the daemon never reads a Secret's data",
     )
+    min_ready: Option[int | str | None, MinReady | None] = Option(
+        None,
+        "--min-ready N|P%",
+        "A workload passes with this many pods updated and available, if no other has a fatal symptom.",
+        parse=parse_min_ready,
+        json=int | _Short | None,
+    )
+    cascade: Option[bool, bool] = switch(
+        "--cascade", "With --for delete, also wait until the pods that the targets owned are gone.", on="wait"
+    )
     settle: Option[Duration, float] = duration(
         10, "10s", "--settle", "How long new containers must stay up; 0 turns that off.", on="wait daemon"
     )
@@ -223,6 +234,10 @@ class WaitOptions:
             raise InputError("logs are part of the diagnosis, which is turned off")
         if self.goal != "ready" and (given := [name for name in _OF_A_RELEASE if getattr(self, name)]):
             raise InputError(f"--{given[0]} cannot be combined with --for {self.goal}")
+        if self.min_ready and self.for_ != "ready":
+            raise InputError("--min-ready says when a workload is ready, so it takes no other --for")
+        if self.cascade and self.goal != "delete":
+            raise InputError("--cascade needs --for delete")
         if self.helm and self.all_namespaces:
             raise InputError("--helm cannot be combined with -A: a release is found in its namespace (-n)")
 

@@ -16,6 +16,7 @@ from rollout_watch.diagnosis.watches import OwnedWatch
 from rollout_watch.rules import Rule
 from rollout_watch.status.bus import Bus, LatestStatus
 from rollout_watch.status.cluster import Cluster
+from rollout_watch.status.overrides import Overrides
 from rollout_watch.status.revision import starts_rollout
 from rollout_watch.status.store import Policy, Record
 from rollout_watch.waits.assessment import Assessment, Subject
@@ -88,6 +89,8 @@ class Progress:
         self.released: Listeners[[Member]] = Listeners()
         self.members: dict[Key, Member] = {}
         self.failed: set[Key] = set()
+        # The few members that have a timeout or grace period of their own.
+        self.overridden: dict[Member, Overrides] = {}
         self._met = 0
         # Stays in the far past for failures that the first look found.
         self.failed_since = -math.inf
@@ -182,6 +185,8 @@ class Progress:
         if member.first_uid is None and snapshot is not None:
             member.first_uid = snapshot.uid
         member.record = record
+        if record.overrides is not None or self.overridden:
+            self._override(member, record.overrides)
         last, assessment = member.last, self._assess(member)
         if last is None:
             if assessment.is_pending:
@@ -333,6 +338,17 @@ class Progress:
         if has_failed or self.unmet == len(self.failed):
             self.wakeups.notify()
 
+    def _override(self, member: Member, overrides: Overrides | None) -> None:
+        if overrides == self.overridden.get(member):
+            return
+        if overrides is None:
+            del self.overridden[member]
+        else:
+            self.overridden[member] = overrides
+            # Its own time is for the wait to measure.
+            member.is_out_of_time &= overrides.timeout is None or self._options.timeout == 0
+        self.wakeups.notify()
+
     def _unfollow(self, member: Member) -> None:
         if member in self._following:
             self._following.remove(member)
@@ -341,6 +357,7 @@ class Progress:
     def _release(self, member: Member) -> None:
         self.evidence.forget(member)
         self.released.notify(member)
+        self.overridden.pop(member, None)
         self._unfollow(member)
         if member.timer is not None:
             member.timer.discard()

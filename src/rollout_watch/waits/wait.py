@@ -19,8 +19,10 @@ from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
 from rollout_watch.waits import proof
 from rollout_watch.waits.checkpoints import Checkpoints
+from rollout_watch.waits.deadlines import Deadlines
 from rollout_watch.waits.gate import Gate
 from rollout_watch.waits.log_follower import LogFollower
+from rollout_watch.waits.namespaces import MissingNamespaces
 from rollout_watch.waits.observation import Observation, StandingObservation
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.progress import Change
@@ -80,9 +82,10 @@ class Wait:
         self._parts = self._observation.parts
         self._started_at = now()
         self._asked_at = self._started_at - client.elapsed
-        limit = math.inf if options.timeout is None else options.timeout
-        self._deadline = max(self._asked_at + limit, self._started_at)
-        self._last_moment = self._deadline + (_LOOK_LIMIT if options.timeout == 0 else _OVERTIME)
+        self._deadlines = Deadlines(self._observation, options.timeout, self._asked_at)
+        self._deadlines.notices.add(self._note)
+        self._deadline = self._deadlines.usual
+        self._namespaces = MissingNamespaces(cluster, self._parts)
         self._look_again_at = math.inf
         self._resumed_at: float | None = None
         self._scope = anyio.CancelScope()
@@ -95,6 +98,11 @@ class Wait:
             gate.join(self._observation.wakeup, lambda: self._all_met() and self._outcome() == "ready")
         # Set however `run` ends, also when it is cancelled.
         self.report: Report | None = None
+
+    @property
+    def _last_moment(self) -> float:
+        overtime = _OVERTIME if self._resumed_at != self._deadline else _LOOK_PATIENCE
+        return self._deadline + (_LOOK_LIMIT if self._options.timeout == 0 else overtime)
 
     def interrupt(self) -> None:
         self._scope.cancel()
@@ -147,6 +155,9 @@ class Wait:
             self._observation.repeat_streams()
             if self._follower is not None:
                 self._follower.notice(self._parts)
+            if self._namespaces.is_due and self._observation.in_sync:
+                for note in await self._namespaces.look():
+                    self.logs.notify(note, {})
             outcome = self._outcome()
             if outcome is None:
                 explained = explained and now() >= self._deadline
@@ -158,6 +169,7 @@ class Wait:
             elif outcome == "ready" or explained:
                 return outcome
             else:
+                await self._namespaces.look_again()
                 await self._explain(until=(until := now() + _OVERTIME))
                 explained = not self._extend_if_suspended(until)
 
@@ -165,7 +177,6 @@ class Wait:
         """A process that slept through its timeout has yet to take its last look."""
         if was_suspended := now() > max(due, self._deadline) + _SUSPENDED:
             self._deadline = self._resumed_at = now()
-            self._last_moment = max(self._last_moment, now() + _LOOK_PATIENCE)
         return was_suspended
 
     async def _discover(self) -> None:
@@ -198,9 +209,8 @@ class Wait:
         observation, moment = self._observation, now()
         if refused := next((each for each in observation.reflectors if each.state == "forbidden"), None):
             raise AccessDenied(f"forbidden: {refused.message}")
+        self._deadline = max(self._deadlines.advance(moment), self._resumed_at or -math.inf)
         self._look_again_at = self._deadline
-        if moment >= self._deadline:
-            observation.run_out_of_time()
         if self._resumed_at is not None and not proof.is_fresh(self._parts, self._resumed_at):
             return self._outcome_in_overtime(moment)
         if self._all_met() and self._has_held(moment):
@@ -264,6 +274,7 @@ class Wait:
         detail = str(error or "")
         if outcome == "timeout" and self._all_met():
             detail = f"but not yet for {format_duration(options.stable_for)}"
+        notes = [*self._deadlines.notes(), *self._observation.notes()]
         return make_report(
             outcome,
             self._observation.results(self._asked_at),
@@ -271,7 +282,7 @@ class Wait:
             goal=options.goal,
             waited=options.timeout != 0,
             detail=detail,
-            notes=[*self._notes, *_at_most(_MOST_NOTES, self._observation.notes())],
+            notes=[*self._namespaces.notes(), *self._notes, *_at_most(_MOST_NOTES, notes)],
             wait=self._id,
         )
 

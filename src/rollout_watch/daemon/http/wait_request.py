@@ -71,6 +71,8 @@ def read_wait_request(data: bytes, daemon: WaitOptions) -> WaitRequest:
     options = WaitOptions(**values)
     if body.settle is not UNSET and options.settle and not daemon.diagnose:
         raise InputError("`settle` needs pods, and this daemon runs with --no-diagnose")
+    if options.cascade and not daemon.diagnose:
+        raise InputError("`cascade` needs pods, and this daemon runs with --no-diagnose")
     if manifests and body.targets:
         raise InputError("give `targets` or `manifests`, not both")
     lacks_diagnosis = not daemon.diagnose and body.diagnose is not False and options.goal == "ready"

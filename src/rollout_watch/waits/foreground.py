@@ -1,0 +1,108 @@
+"""Names the dependents that hold up an object which is being deleted in the foreground."""
+
+from rollout_watch.base.clock import now
+from rollout_watch.base.model import Cause, Kind, ObjectRef, Status
+from rollout_watch.base.scheduler import Timer
+from rollout_watch.kube.resources import is_built_in
+from rollout_watch.status.cluster import Cluster
+from rollout_watch.status.lineage import REPLICA_SET, Lineage, Relative
+from rollout_watch.status.owners import JOB, POD, WORKLOADS
+from rollout_watch.waits.progress import Member, Progress
+
+_FINALIZER = "foregroundDeletion"
+# Most deletions end sooner, and then nothing more is read.
+_EXPLAIN_AFTER = 1.5
+_DEBOUNCE = 0.15
+_EXAMPLES = 3
+# No request finds an object's dependents, so these are the kinds that are searched, beside pods' owners.
+_OF_BUILT_INS = (REPLICA_SET, JOB)
+_OF_OPERATORS = (
+    *_OF_BUILT_INS,
+    *WORKLOADS,
+    *(Kind("", "", kind) for kind in ("PersistentVolumeClaim", "Service", "ConfigMap")),
+)
+
+
+class ForegroundDeletions:
+    """Keeps `held_by` of one resource's members."""
+
+    def __init__(self, cluster: Cluster, part: Progress) -> None:
+        self._cluster, self._part = cluster, part
+        self._timer = Timer(cluster.scheduler, self.explain)
+        self._lineages: dict[str | None, Lineage] = {}
+        # By uid.
+        self._waiting: dict[str, Member] = {}
+        self._outdated: set[str] = set()
+        part.assessed.add(self._on_assessment)
+
+    def explain(self) -> bool:
+        """True once nothing is missing."""
+        for uid in list(self._outdated):
+            if self._is_waiting(uid):
+                self._read(self._waiting[uid].record.key[0])
+        for lineage in self._lineages.values():
+            for each in lineage.take_changes():
+                self._outdated.update(
+                    owner.uid for owner in lineage.above(each) if owner.uid in self._waiting
+                )
+        for uid in list(self._outdated):
+            if not self._is_waiting(uid):
+                self._outdated.discard(uid)
+                self._waiting.pop(uid, None)
+            elif (lineage := self._read(self._waiting[uid].record.key[0])).is_complete:
+                self._outdated.discard(uid)
+                self._waiting[uid].held_by = _causes(list(lineage.below(uid)), self._cluster)
+                self._part.reassess(self._waiting[uid])
+        return not self._outdated
+
+    def close(self) -> None:
+        self._timer.discard()
+        for lineage in self._lineages.values():
+            lineage.close()
+
+    def _is_waiting(self, uid: str) -> bool:
+        snapshot = self._waiting[uid].record.snapshot
+        return snapshot is not None and snapshot.uid == uid
+
+    def _read(self, namespace: str | None) -> Lineage:
+        if namespace not in self._lineages:
+            lineage = self._lineages[namespace] = Lineage(self._cluster, namespace)
+            lineage.read(*(_OF_BUILT_INS if is_built_in(self._part.query.resource.group) else _OF_OPERATORS))
+            lineage.outdated.add(lambda: self._timer.set(now() + _DEBOUNCE))
+        return self._lineages[namespace]
+
+    def _on_assessment(self, member: Member) -> None:
+        snapshot = member.record.snapshot
+        if snapshot is None or member.record.verdict.status is not Status.TERMINATING:
+            return
+        uid = snapshot.uid or ""
+        if uid not in self._waiting and _FINALIZER in (snapshot.body["metadata"].get("finalizers") or ()):
+            self._waiting[uid] = member
+            self._outdated.add(uid)
+            self._timer.set(now() + _EXPLAIN_AFTER)
+
+
+def _causes(dependents: list[Relative], cluster: Cluster) -> tuple[Cause, ...]:
+    """Of those that are not just waiting for their own dependents."""
+    left = [each for each in dependents if not each.is_gone]
+    owning = {owner.uid for each in left for owner in each.owners}
+    groups: dict[tuple[Kind, str], list[Relative]] = {}
+    for each in sorted(left, key=lambda each: each.key[1]):
+        finalizers = [name for name in each.finalizers if name != _FINALIZER]
+        if each.deleted is not None and finalizers:
+            why = f"held by finalizers: {', '.join(finalizers)}"
+        elif each.uid in owning:
+            continue
+        else:
+            why = "not deleted yet" if each.deleted is None else "still terminating"
+        groups.setdefault((each.kind, why), []).append(each)
+    causes = []
+    for (kind, why), alike in groups.items():
+        first, resource = alike[0], cluster.discovery.latest.by_kind(kind)
+        if kind.kind == POD.kind:
+            names = tuple(each.key[1] for each in alike[:_EXAMPLES])
+            causes.append(Cause("DependentRemains", why, len(alike), names))
+        else:
+            ref = ObjectRef((resource or kind).api_version, kind.kind, *first.key, first.uid)
+            causes.append(Cause("DependentRemains", why, len(alike), object=ref))
+    return tuple(causes)
