@@ -70,7 +70,8 @@ def port():
 def places(cluster):
     """`shop` has a ready `api` and a failed `web`; `scratch` is for tests to change."""
     shop, scratch = cluster.create_namespace("shop"), cluster.create_namespace("scratch")
-    cluster.api.install_crd("page.example.com", "Panel")
+    for kind in ("Panel", "Row"):
+        cluster.api.install_crd("page.example.com", kind)
     return shop, scratch
 
 
@@ -118,7 +119,7 @@ def test_trouble_comes_first_with_its_progress_images_and_causes(visit, site, sh
 
 def test_rows_and_the_timeline_follow_the_cluster_and_the_focus_stays(visit, site, cluster, places):
     scratch = places[1]
-    page = visit(site, f"?namespace={scratch}&kind=Deployment")
+    page = visit(site, f"?namespace={scratch}&kind=Deployment&q=registry.example.com")
     first, last = (create_ready(cluster.api, objects.deployment(name, scratch)) for name in ("first", "last"))
     expect(page.locator(".workload .badge")).to_have_text(["Current", "Current"])
     names(page).last.focus()
@@ -129,7 +130,9 @@ def test_rows_and_the_timeline_follow_the_cluster_and_the_focus_stays(visit, sit
     )
     expect(names(page).first).to_be_focused()
     cluster.kubectl("rollout", "undo", "deploy/last", "-n", scratch)
-    expect(page.locator(".rollout").first).to_contain_text(re.compile("last.*Completed.*v2-crash → v1"))
+    expect(page.locator(".rollout").first).to_contain_text(
+        re.compile("last.*Completed.*rollback.*v2-crash → v1")
+    )
     cluster.api.delete(first)
     expect(names(page)).to_have_text(["last"])
 
@@ -191,7 +194,7 @@ def test_cluster_text_stays_text_and_fits_a_phone(visit, site, cluster, places):
     panel = objects.custom("page.example.com/v1", "Panel", "p" * 200, places[1], spec={"template": template})
     stalled = {"type": "Stalled", "status": "True", "reason": "Broken", "message": MARKUP}
     cluster.api.patch_status(cluster.api.create(panel), {"conditions": [stalled]})
-    page = visit(site, "?kind=Panel", **browsers.PHONE)
+    page = visit(site, f"?name={'p' * 200}", **browsers.PHONE)
     overflows = "document.documentElement.scrollWidth > 375"
     expect(page.locator(".explanation")).to_contain_text(MARKUP)
     expect(page.locator(".images")).to_contain_text("<i>xxx")
@@ -204,38 +207,23 @@ def test_cluster_text_stays_text_and_fits_a_phone(visit, site, cluster, places):
     assert "TrustedHTML" in page.evaluate("try { document.body.innerHTML = '<b>' } catch (e) { e.message }")
 
 
-def test_the_tree_under_an_operators_resource(visit, site):
-    def node(kind, name, *children):
-        ref = {"apiVersion": "example.com/v1", "kind": kind, "namespace": "db", "name": name}
-        return {
-            "object": ref,
-            "status": "InProgress",
-            "reason": "Waiting",
-            "message": "unready",
-            "children": children,
-        }
+def test_the_tree_under_an_operators_resource(visit, site, cluster, places):
+    def create_under(owner, obj):
+        reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True}
+        reference |= {"name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]}
+        obj["metadata"]["ownerReferences"] = [reference]
+        return cluster.api.create(obj)
 
-    workers = node("Deployment", "workers")
-    cause = {
-        "reason": "OOMKilled",
-        "message": "exit 137",
-        "count": 1,
-        "examples": ["w-1"],
-        "object": workers["object"],
-    }
-    tree = node("Cluster", "main", node("Group", "default", workers), node("Deployment", "scheduler"))
-    event = {**tree, "type": "status", "progress": {}, "causes": [cause], "time": "2026-03-02T02:10:00Z"}
-    page = visit(site)
-    page.route(
-        "**/v1/events",
-        lambda route: route.fulfill(
-            body=f"data: {json.dumps(event)}\n\n", headers={"Rollout-Watch-Snapshot": "1"}
-        ),
-    )
-    page.reload()
-    expect(page.locator(".tree strong")).to_have_text(["default", "workers", "scheduler"])
+    def custom(kind, name):
+        return objects.custom("page.example.com/v1", kind, name, places[1], spec={})
+
+    main = cluster.api.patch_status(cluster.api.create(custom("Panel", "main")), {"phase": "Running"})
+    workers = objects.deployment("workers", places[1], image="app:missing")
+    create_under(create_under(main, custom("Row", "group")), workers)
+    page = visit(site, "?name=main")
+    expect(page.locator(".tree strong")).to_have_text(["group", "workers"])
     expect(page.locator(".tree .tree")).to_contain_text("Deployment workers")
-    expect(page.locator(".causes")).to_contain_text("Deployment workers: w-1")
+    expect(page.locator(".workload .causes")).to_contain_text("Deployment workers: workers-")
 
 
 def test_a_hidden_tab_gives_its_connection_up(visit, site):
