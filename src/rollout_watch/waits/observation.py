@@ -18,7 +18,6 @@ from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.owners import WORKLOADS
 from rollout_watch.status.rollbacks import RollbackLookup
 from rollout_watch.targets import Target
-from rollout_watch.waits import proof
 from rollout_watch.waits.checkpoints import Checkpoints
 from rollout_watch.waits.dead_pods import DeadPods
 from rollout_watch.waits.dependents import Dependents
@@ -155,8 +154,9 @@ class Observation:
         absences = (verdict for _, verdict in self._absences())
         return all(map(self._meets_goal, absences)) and not (self.empty_selections() or self.unused_images())
 
-    def failure_stands(self, *, of_all: bool) -> bool:
-        return proof.failure_stands(self.parts, of_all=of_all)
+    def records_failed_since(self) -> float | None:
+        """Since when a record that names its objects, such as Helm's, has told of a failure."""
+        return None
 
     def records_are_fresh(self, as_of: float) -> bool:
         """Whether what named its objects is known as of then. If that takes a check, a wake-up follows."""

@@ -138,6 +138,7 @@ class WaitOptions:
         "--revision REV",
         "Wait until Flux or Argo CD has applied this commit, tag or chart version, then for its objects.",
         parse=_revision,
+        purpose=Purpose.RELEASE,
         json=_Short | None,
     )
     helm: Option[str | Iterable[str], tuple[str, ...]] = Option(
@@ -145,6 +146,7 @@ class WaitOptions:
         "--helm RELEASE...",
         "Wait for this Helm release's newest revision, then for its objects; repeatable.",
         parse=_releases,
+        purpose=Purpose.RELEASE,
         not_over_http="the daemon never reads a Secret's data",
     )
     min_ready: Option[int | str | None, MinReady | None] = Option(

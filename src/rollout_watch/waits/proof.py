@@ -54,14 +54,21 @@ def evidence_agrees(observation: Observation, as_of: float, started_at: float) -
     return not any(part.unmet or part.met_since > as_of for part in parts)
 
 
-def failure_stands(parts: Sequence[Progress], *, of_all: bool) -> bool:
+def failure_stands(observation: Observation, *, of_all: bool) -> bool:
     """The grace period can run out while a dead watch hides the fix."""
+    if (since := observation.records_failed_since()) is not None:
+        return observation.records_are_fresh(since)
+    parts = observation.parts
     failing = [part for part in parts if part.failed]
     # The others get their first look, so that the report is whole.
     if not failing or any(map(_is_starting, parts)):
         return False
+    latest = max(part.failed_since for part in failing)
+    # A pinned object that has changed is no failure if Helm has begun a newer revision.
+    if not observation.records_are_fresh(latest):
+        return False
     if of_all:
-        return is_fresh(parts, max(part.failed_since for part in failing))
+        return is_fresh(parts, latest)
     return any(part.subscription.is_fresh(part.failed_since) for part in failing)
 
 

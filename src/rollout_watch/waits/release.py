@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rollout_watch.base.model import Cause, Json, Status, Verdict
+from rollout_watch.base.model import Status, Verdict
 from rollout_watch.base.pod_template import PodTemplate, template_of
-from rollout_watch.base.revision_names import newest_revision_name, replaced_revision_names
-from rollout_watch.rules.fields import integer, section
+from rollout_watch.base.revision_names import replaced_revision_names
+from rollout_watch.rules.fields import section
 from rollout_watch.rules.images import ImageRef
 from rollout_watch.waits.images import check_images, unapplied_images
+from rollout_watch.waits.successor import Followed, Successor, has_acted, successor_of
 
 if TYPE_CHECKING:
     from rollout_watch.waits.assessment import Subject
@@ -31,30 +31,6 @@ _PRUNED = (
     "the pruned objects too. To leave them out, pipe an apply without --prune, and prune afterwards"
 )
 NO_SECOND_ROLLBACK = "the release that was waited for is not running; do not roll back again on this answer"
-
-
-class Successor(Enum):
-    """What took the place of a pod template."""
-
-    NEWER = auto()
-    EARLIER = auto()
-    UNKNOWN = auto()
-
-
-class Followed(Struct, frozen=True, gc=False):
-    """The version of an object that a wait follows."""
-
-    # A checksum of its pod template, or a revision. None if it was gone before the wait began.
-    version: int | str | None
-    uid: str | None = None
-    generation: int | None = None
-    # The checksums and names of the versions before it.
-    earlier: frozenset[int | str] = frozenset()
-    causes: tuple[Cause, ...] = ()
-    # False for what runs until a manifest is applied.
-    is_awaited: bool = True
-    doubt: str | None = None
-    superseded_by: Successor | None = None
 
 
 class Release(Struct, frozen=True, gc=False):
@@ -115,7 +91,7 @@ def judge_release(subject: Subject, snapshot: Snapshot, last: Release, options: 
         followed = replace(followed, causes=subject.last.verdict.causes)
     if not _is_live(followed, version, snapshot):
         must_stay = options.pin or other_image is not None
-        successor = followed.superseded_by or _successor(subject, snapshot, followed, options, must_stay)
+        successor = followed.superseded_by or successor_of(subject, snapshot, followed, options, must_stay)
         if successor is None:
             return _in_doubt(subject, snapshot, followed, uses)
         if must_stay or successor is Successor.EARLIER:
@@ -187,50 +163,9 @@ def _brought_up_to_date(followed: Followed, version: int, snapshot: Snapshot) ->
     )
 
 
-def _successor(
-    subject: Subject, snapshot: Snapshot, followed: Followed, options: WaitOptions, must_stay: bool
-) -> Successor | None:
-    """None while that is not known."""
-    # An expression by itself may well be a wait for the rollback.
-    minds_rollbacks = options.awaits_readiness or bool(subject.target and subject.target.template)
-    if followed.uid != snapshot.uid or not minds_rollbacks or subject.record.verdict.rule == "assume-ready":
-        return Successor.NEWER
-    if snapshot.template in followed.earlier:
-        return Successor.EARLIER
-    status = section(snapshot.body, "status")
-    if _has_acted(subject, snapshot, status) and newest_revision_name(status) in followed.earlier:
-        return Successor.EARLIER
-    if must_stay or not _keeps_revisions(subject, status):
-        return Successor.NEWER
-    generation, found = subject.successor or (None, None)
-    return found if generation == snapshot.generation else None
-
-
-def _keeps_revisions(subject: Subject, status: Json) -> bool:
-    resource = subject.query.resource
-    if resource.group == "apps":
-        return resource.kind in ("Deployment", "StatefulSet", "DaemonSet")
-    return "updated" in subject.record.verdict.progress or not _is_observed(subject.record.snapshot, status)
-
-
-def _is_observed(snapshot: Snapshot | None, status: Json) -> bool:
-    observed = integer(status.get("observedGeneration"))
-    return not (snapshot and observed) or observed >= (snapshot.generation or 0)
-
-
-def _has_acted(subject: Subject, snapshot: Snapshot, status: Json) -> bool:
-    """Whether the controller has stored the revision of the live template."""
-    if subject.query.resource.name == "deployments.apps" and not status.get("updatedReplicas"):
-        # While it is paused, or Recreate is clearing away, its newest ReplicaSet is still the one before.
-        spec = section(snapshot.body, "spec")
-        if spec.get("replicas") != 0 or spec.get("paused"):
-            return False
-    return _is_observed(snapshot, status)
-
-
 def _in_doubt(subject: Subject, snapshot: Snapshot, followed: Followed, uses: frozenset[ImageRef]) -> Release:
     verdict = subject.record.verdict
-    if not _has_acted(subject, snapshot, section(snapshot.body, "status")):
+    if not has_acted(subject, snapshot, section(snapshot.body, "status")):
         # No rollout of the new template has begun, so none can be taken for this release.
         return Release(None, followed, uses=uses, is_replaced=True)
     if verdict.status is not Status.IN_PROGRESS:

@@ -13,7 +13,8 @@ from rollout_watch.rules.images import ImageRef
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.rollbacks import RollbackLookup
 from rollout_watch.status.store import StatusStore
-from rollout_watch.waits.release import NO_RELEASE, Release, Successor
+from rollout_watch.waits.release import NO_RELEASE, Release
+from rollout_watch.waits.successor import Successor
 from rollout_watch.watch.cache import Listener
 from rollout_watch.watch.decoder import Detail
 

@@ -109,13 +109,8 @@ class ReleaseObservation(Observation):
         answers = [each.records.is_fresh(as_of) for each in self._helm]
         return all(answers)
 
-    def failure_stands(self, *, of_all: bool) -> bool:
-        """A pinned object that has changed is no failure if Helm has begun a newer revision."""
-        if failed := [each for each in self._helm if each.status is Status.FAILED]:
-            return any(each.records.is_fresh(each.changed_at) for each in failed)
-        return super().failure_stands(of_all=of_all) and self.records_are_fresh(
-            max(part.failed_since for part in self.parts if part.failed)
-        )
+    def records_failed_since(self) -> float | None:
+        return min((each.changed_at for each in self._helm if each.status is Status.FAILED), default=None)
 
     def explain(self) -> bool:
         answers = [helm.explain() for helm in self._helm]

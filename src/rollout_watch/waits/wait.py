@@ -216,7 +216,7 @@ class Wait:
         if self._all_met() and self._has_held(moment):
             return "ready"
         at_once = self._options.fail_fast or moment >= self._deadline
-        if (at_once or observation.is_decided()) and observation.failure_stands(of_all=not at_once):
+        if (at_once or observation.is_decided()) and proof.failure_stands(observation, of_all=not at_once):
             return "superseded" if observation.is_superseded() else "failed"
         return None if moment < self._deadline else self._outcome_in_overtime(moment)
 
