@@ -1,0 +1,136 @@
+"""Every block of docs/recipes.md is run on the real control plane, with a good release and a bad one."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.harness import binaries, objects
+from tests.harness.command import SCRIPT
+
+_, *_PARTS = re.split(r"^## (.*)\n", (Path(__file__).parents[1] / "docs/recipes.md").read_text(), flags=re.M)
+RECIPES = {
+    heading: re.findall(r"^```\w+\n(.*?)^```", text, re.S | re.M)
+    for heading, text in zip(_PARTS[::2], _PARTS[1::2], strict=True)
+}
+GOOD, BAD = "registry.example.com/web:v1", "registry.example.com/web:missing"
+
+
+class Repository:
+    """A folder with the application in each form that the recipes name, and a namespace for it."""
+
+    def __init__(self, cluster, folder):
+        self.folder, self.namespace = folder, cluster.create_namespace()
+        self.web = objects.ref("Deployment", "web", self.namespace)
+        self._environment = cluster.environment(cluster.kubeconfig_for(namespace=self.namespace))
+        tools = [SCRIPT.parent, *(binaries.binary(name).parent for name in ("kubectl", "helm")), os.defpath]
+        self._environment["PATH"] = os.pathsep.join(map(str, tools))
+        self.write("chart/Chart.yaml", {"apiVersion": "v2", "name": "shop", "version": "1.0.0"})
+        self.write("overlays/prod/kustomization.yaml", {"resources": ["web.yaml"]})
+        self.ship(GOOD)
+
+    def write(self, name, content):
+        (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else yaml.safe_dump(content))
+
+    def ship(self, image):
+        web = objects.deployment("web", None, image=image, container={"name": "web"}, labels={"app": "shop"})
+        # So that a bad release fails sooner than the grace period would have it.
+        web["spec"]["progressDeadlineSeconds"] = 600 if image == GOOD else 2
+        for place in ("k8s", "chart/templates", "overlays/prod"):
+            self.write(f"{place}/web.yaml", web)
+
+    def run(self, script, code=0, **variables):
+        done = subprocess.run(
+            ["bash", "-ec", script],
+            cwd=self.folder,
+            env={**self._environment, **variables},
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert done.returncode == code, done
+        return done.stdout
+
+
+@pytest.fixture
+def repository(cluster, tmp_path):
+    return Repository(cluster, tmp_path)
+
+
+def test_each_block_has_its_test():
+    once = ["kubectl", "Helm", "Kustomize", "GitHub Actions", "GitLab", "A migration Job"]
+    once += ["Rollback on exit 1", "Teardown", "pytest"]
+    assert {name: len(blocks) for name, blocks in RECIPES.items()} == dict.fromkeys(once, 1) | {"GitOps": 2}
+
+
+@pytest.mark.parametrize("name", ["kubectl", "Helm", "Kustomize"])
+def test_deploying(repository, name):
+    assert re.search(r"✓ (\d) of \1 ready", repository.run(*RECIPES[name]))
+    repository.ship(BAD)
+    assert f"cannot pull {BAD}" in repository.run(*RECIPES[name], code=1)
+
+
+def test_gitops(cluster, repository):
+    by_commit, by_image = RECIPES["GitOps"]
+    repository.run("kubectl apply -f k8s/")
+    cluster.api.install_crd("kustomize.toolkit.fluxcd.io", "Kustomization")
+    sync = objects.custom("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "shop", repository.namespace)
+    status = {
+        "observedGeneration": 1,
+        "lastAppliedRevision": f"main@sha1:{'b' * 40}",
+        "conditions": [{"type": "Ready", "status": "True"}],
+        "inventory": {"entries": [{"id": f"{repository.namespace}_web_apps_Deployment", "v": "v1"}]},
+    }
+    cluster.api.patch_status(cluster.api.apply(sync), status)
+    assert "2 of 2 ready" in repository.run(by_commit, COMMIT="b" * 40)
+    assert "1 of 1 ready" in repository.run(by_image, TAG="v1")
+    repository.run(by_commit.replace("15m", "0"), code=3, COMMIT="c" * 40)
+    repository.run(by_image.replace("15m", "0"), code=3, TAG="v2")
+
+
+def test_github_actions(repository):
+    (step,) = yaml.safe_load(*RECIPES["GitHub Actions"])
+    repository.ship(BAD)
+    printed = repository.run(step["run"], code=1, GITHUB_ACTIONS="true", GITHUB_STEP_SUMMARY="summary.md")
+    assert "\n::error file=k8s/web.yaml," in printed
+    assert "1 failed" in (repository.folder / "summary.md").read_text()
+
+
+def test_gitlab(repository):
+    job = yaml.safe_load(*RECIPES["GitLab"])["deploy"]
+    repository.run("\n".join(job["script"]))
+    assert 'failures="0"' in (repository.folder / job["artifacts"]["reports"]["junit"]).read_text()
+
+
+def test_a_migration_job(cluster, repository):
+    for image, code in (("migrate:crash", 1), ("migrate:v2", 0)):
+        job = objects.job("migrate", None, image=image, backoffLimit=0)
+        repository.write("migrate.yaml", job | {"metadata": {"generateName": "migrate-"}})
+        repository.run(*RECIPES["A migration Job"], code=code)
+        assert (cluster.api.get(repository.web) is None) == bool(code)
+
+
+def test_rollback(cluster, repository):
+    repository.run("kubectl apply -f k8s/; rollout-watch wait -f k8s/")
+    better = "registry.example.com/web:v2"
+    for image, code in ((better, 0), (BAD, 1)):
+        repository.run(*RECIPES["Rollback on exit 1"], code=code, IMAGE=image, GRACE="0")
+        assert better in json.dumps(cluster.api.get(repository.web)["spec"])
+
+
+def test_teardown(cluster, repository):
+    repository.run("kubectl apply -f k8s/; rollout-watch wait -f k8s/")
+    repository.run(*RECIPES["Teardown"])
+    assert cluster.api.get(repository.web) is None
+    assert cluster.api.list("Pod", repository.namespace) == []
+
+
+def test_pytest(repository):
+    repository.write("test_shop.py", *RECIPES["pytest"])
+    assert "1 passed" in repository.run(f"{sys.executable} -m pytest -q test_shop.py")
