@@ -7,8 +7,9 @@ import pytest
 
 from rollout_watch import InputError
 from rollout_watch.kube.failures import ApiError, TransportError
+from tests.diagnosis.support import UNREADY, fleet
 from tests.harness.objects import deployment, job
-from tests.virtual import CRASH, MANUAL, exited, now, running, stamp, virtual, waiting
+from tests.virtual import CRASH, MANUAL, exited, now, owner_reference, running, stamp, virtual, waiting
 
 
 class Files:
@@ -143,6 +144,31 @@ async def test_only_the_newest_revision_is_followed(scene):
     wait, heard = await follow(scene, web, grace=5)
     await wait.ends("failed")
     assert lines(heard) == ["new"]
+
+
+@virtual
+async def test_a_pod_that_is_a_target_beside_its_owner_is_heard_once(scene):
+    files = Files(scene)
+    web, (pod,) = await unready(scene)
+    files.write(pod, "once")
+    wait, heard = await follow(scene, web, also=[pod], timeout=20)
+    await wait.ends("timeout")
+    assert lines(heard) == ["once"]
+
+
+@virtual
+async def test_what_a_custom_resource_owns_is_followed(scene):
+    files, owner = Files(scene), scene.api.patch_status(scene.apply(fleet), UNREADY)
+    _, heard = await follow(scene, owner)
+    await asyncio.sleep(10)
+    child = deployment("db", scene.namespace, image=MANUAL)
+    child["metadata"]["ownerReferences"] = [owner_reference(owner)]
+    scene.api.apply(child)
+    (pod,) = await scene.pods()
+    scene.report(pod, running())
+    files.write(pod, "recovering")
+    await asyncio.sleep(5)
+    assert [(event.object.name, event.line) for event in heard] == [("db", "recovering")]
 
 
 @virtual

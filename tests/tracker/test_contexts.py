@@ -8,8 +8,10 @@ import pytest
 
 from rollout_watch import ClusterUnreachable, InputError, RolloutFailed, RolloutTimeout, Tracker
 from rollout_watch.output import LineRenderer, TextOptions
+from tests.diagnosis.support import UNREADY
+from tests.diagnosis.support import fleet as custom_resource
 from tests.harness.objects import deployment
-from tests.virtual import CRASH, FIXED, GOOD, HOLD, now, virtual
+from tests.virtual import CRASH, FIXED, GOOD, HOLD, now, owner_reference, virtual
 from tests.virtual.cluster import VirtualCluster
 from tests.virtual.scene import Scene
 from tests.virtual.server import ApiServer
@@ -93,6 +95,21 @@ async def test_objects_of_one_name_stay_apart_and_there_is_one_summary(scene):
     printed = (renderer.feed(seen[:-1]) + renderer.tick()).decode()
     assert "east:deployment/web Current" in printed and "west:deployment/web InProgress" in printed
     assert "1 of 2 ready, nothing from north" in printed
+
+
+@virtual
+async def test_owned_objects_have_their_context_too(scene):
+    async with fleet(east=GOOD) as (tracker, scenes):
+        east = scenes["east"]
+        owner = east.api.patch_status(east.apply(custom_resource), UNREADY)
+        child = deployment("db", east.namespace, image=CRASH)
+        child["metadata"]["ownerReferences"] = [owner_reference(owner)]
+        east.api.apply(child)
+        with pytest.raises(RolloutTimeout) as raised:
+            await tracker.wait_all(owner, timeout=20)
+    (blocker,) = raised.value.report.to_dict()["blocking"]
+    holders = (blocker, blocker["children"][0], blocker["causes"][0])
+    assert [each["object"]["context"] for each in holders] == ["east"] * 3
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,14 @@
 """The bus of one cluster among several. Its events go on to the tracker's, marked with its context."""
 
+from typing import TypeVar
+
 from msgspec.structs import replace
 
 from rollout_watch.base.events import Event, LogEvent, StatusEvent, StreamEvent, SummaryEvent
-from rollout_watch.base.model import in_context
+from rollout_watch.base.model import Child, Result, in_context
 from rollout_watch.status.bus import Bus
+
+_State = TypeVar("_State", StatusEvent, Result)
 
 
 class ContextBus(Bus):
@@ -27,6 +31,22 @@ class ContextBus(Bus):
         return list(map(self._marked, super().snapshot()))
 
     def _marked(self, event: Event) -> Event:
-        if isinstance(event, StatusEvent | LogEvent):
+        if isinstance(event, StatusEvent):
+            return with_context(event, self._context)
+        if isinstance(event, LogEvent):
             return replace(event, object=in_context(event.object, self._context))
         return replace(event, context=self._context) if isinstance(event, StreamEvent) else event
+
+
+def with_context(state: _State, context: str) -> _State:
+    """On its own object, and on those that it owns."""
+    causes = (replace(each, object=each.object and in_context(each.object, context)) for each in state.causes)
+    children = _children(state.children, context)
+    return replace(state, object=in_context(state.object, context), causes=tuple(causes), children=children)
+
+
+def _children(children: tuple[Child, ...], context: str) -> tuple[Child, ...]:
+    return tuple(
+        replace(each, object=in_context(each.object, context), children=_children(each.children, context))
+        for each in children
+    )

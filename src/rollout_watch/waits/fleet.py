@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 import anyio
-from msgspec.structs import replace
 
 from rollout_watch.base import log
 from rollout_watch.base.clock import now
 from rollout_watch.base.errors import InputError, RolloutWatchError
-from rollout_watch.base.model import Outcome, Report, Result, in_context
+from rollout_watch.base.model import Outcome, Report, Result
 from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
+from rollout_watch.status.context_bus import with_context
 from rollout_watch.targets import Target
 from rollout_watch.waits.gate import Gate
 from rollout_watch.waits.options import WaitOptions
@@ -76,7 +76,7 @@ class FleetWait:
         ranked = sorted(reports.items(), key=lambda each: _RANKING.index(each[1].outcome))
         outcome = ranked[0][1].outcome if self._has_ended else "interrupted"
         results = [
-            replace(result, object=in_context(result.object, context))
+            with_context(result, context)
             for context, report in reports.items()
             for result in self._results_of(context, report)
         ]

@@ -1,8 +1,8 @@
 """`--follow-logs`: which containers of a wait's objects are worth hearing, and their lines as events."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 
@@ -16,18 +16,17 @@ from rollout_watch.base.model import ObjectRef
 from rollout_watch.base.scheduler import Timer
 from rollout_watch.diagnosis.container_log import ContainerLog
 from rollout_watch.diagnosis.diagnoser import Diagnoser, may_have_pods
-from rollout_watch.diagnosis.facts import ContainerState, Pod
+from rollout_watch.diagnosis.log_choice import all_containers, unready_containers
 from rollout_watch.diagnosis.log_streams import LogStream, LogStreams
 from rollout_watch.diagnosis.newest import pod_labels
 from rollout_watch.status.cluster import Cluster
+from rollout_watch.waits.observation import Observation
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.progress import Member, Progress
 from rollout_watch.waits.settling import ROUNDING
 from rollout_watch.watch.scope import FEW, Key
 from rollout_watch.watch.snapshot import Snapshot
 
-# Replicas mostly say the same. A Job's pods do not, so all of those are read.
-_PODS_PER_WORKLOAD = 3
 _DEBOUNCE = 0.1
 # What began this long before the wait is not read from its first line.
 _RECENT = 600.0
@@ -41,8 +40,7 @@ class _Owner(Struct, eq=False):
     key: Key
     diagnoser: Diagnoser | None = None
     has_ended: bool = False
-    # By the pod's uid and the container's name. They outlast readiness, so that no line comes twice.
-    streams: dict[tuple[str, str], LogStream] = field(default_factory=dict)
+    wanted: dict[LogStream, None] = field(default_factory=dict)
 
 
 class LogFollower:
@@ -56,15 +54,23 @@ class LogFollower:
         self._streams.idled.add(self._news.set)
         self._started_at = now()
         self._patient_until = math.inf
-        self._cleanup = ExitStack()
-        self._parts: set[Progress] = set()
+        # By pod uid and container. Each lasts as long as the wait, so that no line comes twice.
+        self._known: dict[tuple[str, str], LogStream] = {}
+        # A pod may be a target beside its owner.
+        self._wanted_by: Counter[LogStream] = Counter()
+        self._parts: dict[Progress, None] = {}
 
-    def notice(self, parts: list[Progress]) -> None:
-        """Take in those that are new."""
+    def notice(self, observation: Observation) -> None:
+        """Its parts come and go with CRDs, inventories and what custom resources own."""
+        owned = (part for each in observation.dependents for part in each.parts)
+        parts = {part: None for part in (*observation.parts, *owned) if may_have_pods(part.store.resource)}
+        before, self._parts = self._parts, parts
         for part in parts:
-            if part not in self._parts and may_have_pods(part.store.resource):
-                self._parts.add(part)
+            if part not in before:
                 self._listen_to(part)
+        if left := before.keys() - parts.keys():
+            for part, key in [each for each in self._owners if each[0] in left]:
+                self._on_news(part, key)
 
     async def finish(self) -> None:
         """Read the last lines, above all those of a Job, which may have ended before they were asked for."""
@@ -87,7 +93,6 @@ class LogFollower:
     def close(self) -> None:
         self._timer.discard()
         self._streams.close()
-        self._cleanup.close()
         for owner in self._owners.values():
             _stop_looking(owner)
 
@@ -97,9 +102,7 @@ class LogFollower:
                 self._on_news(part, snapshot.key)
 
         # Its newest revision can change while its status does not.
-        listeners = part.store.informer.cache.listeners
-        listeners.append(on_object)
-        self._cleanup.callback(listeners.remove, on_object)
+        part.evidence.listen_to_cache(on_object)
         part.changes.add(lambda change: self._on_news(part, (change.ref.namespace, change.ref.name or "")))
         for key in part.members:
             self._on_news(part, key)
@@ -115,20 +118,25 @@ class LogFollower:
             self._review(owner)
 
     def _review(self, owner: _Owner) -> None:
-        member = owner.part.members.get(owner.key)
+        member = owner.part.members.get(owner.key) if owner.part in self._parts else None
         snapshot = member and (member.record.snapshot or member.record.deleted)
-        wanted: set[LogStream] = set()
+        wanted: dict[LogStream, None] = {}
         is_job = owner.part.store.resource.name == "jobs.batch"
         if member and snapshot:
             owner.has_ended = member.record.verdict.final or member.record.outcome is not None
         if member and snapshot and (member.met_at is None or is_job or owner.has_ended):
-            wanted = set(self._wanted(owner, member, snapshot, runs_to_end=is_job or owner.has_ended))
+            wanted = dict.fromkeys(
+                self._wanted(owner, member, snapshot, runs_to_end=is_job or owner.has_ended)
+            )
         else:
             _stop_looking(owner)
-        for stream in owner.streams.values():
+        before, owner.wanted = owner.wanted, wanted
+        self._wanted_by.update(wanted.keys())
+        self._wanted_by.subtract(before.keys())
+        for stream in before | wanted:
             # A Job may delete its pods as it ends.
             stream.is_closing = owner.has_ended or (is_job and stream not in wanted)
-            stream.is_wanted = stream in wanted
+            stream.is_wanted = self._wanted_by[stream] > 0
             self._streams.review(stream)
 
     def _wanted(
@@ -145,28 +153,18 @@ class LogFollower:
         young_since = math.inf
         if member.last is not None and member.last.is_settling:
             young_since = server_now - self._options.settle_time - ROUNDING
-        followed = {uid for (uid, _), stream in owner.streams.items() if stream.is_wanted}
-        found: list[tuple[Pod, list[ContainerState]]] = []
-        for pod in owner.diagnoser.newest_pods(snapshot):
-            settles = young_since < math.inf and pod.uid in followed
-            containers = [
-                each
-                for each in pod.containers
-                if (each.running or each.exit_code is not None)
-                and (runs_to_end or settles or _is_unready(pod, each) or each.started > young_since)
-            ]
-            if containers and (pod.ended is None or pod.ended > long_ago):
-                found.append((pod, containers))
-        found.sort(key=lambda each: (not each[0].symptoms, each[0].uid not in followed, each[0].created))
+        followed = {stream.pod for stream in owner.wanted}
+        pods = [pod for pod in owner.diagnoser.newest_pods(snapshot) if (pod.ended or math.inf) > long_ago]
+        chosen = all_containers(pods) if runs_to_end else unready_containers(pods, followed, young_since)
         ref = store.reference(owner.key, snapshot)
-        for pod, containers in sorted(found, key=_age) if runs_to_end else found[:_PODS_PER_WORKLOAD]:
+        for pod, containers in chosen:
             for state in containers:
-                if (stream := owner.streams.get((pod.uid, state.name))) is None:
+                if (stream := self._known.get((pod.uid, state.name))) is None:
                     is_old = 0 < (state.started or state.last_started) < long_ago
                     tail = self._options.log_lines if is_old else None
                     source = ContainerLog(self._cluster.informers.reader, namespace, pod.name, state, tail)
                     emit = partial(self._emit, ref, pod.name, state.name)
-                    stream = owner.streams[pod.uid, state.name] = LogStream(source, namespace, pod.name, emit)
+                    stream = self._known[pod.uid, state.name] = LogStream(source, namespace, pod.name, emit)
                 stream.log.state = state
                 yield stream
 
@@ -177,15 +175,6 @@ class LogFollower:
             LogEvent(seq=bus.next_seq(), time=moment, object=ref, pod=pod, container=container, line=line)
         )
         await bus.room_for_logs(until=self._patient_until)
-
-
-def _age(found: tuple[Pod, list[ContainerState]]) -> float:
-    return found[0].created
-
-
-def _is_unready(pod: Pod, container: ContainerState) -> bool:
-    """If only a readiness gate holds the pod back, any of its containers may know why."""
-    return not pod.ready and (pod.containers_ready or not container.ready)
 
 
 def _stop_looking(owner: _Owner) -> None:

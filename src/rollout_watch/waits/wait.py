@@ -154,7 +154,7 @@ class Wait:
             self._observation.resolve()
             self._observation.repeat_streams()
             if self._follower is not None:
-                self._follower.notice(self._parts)
+                self._follower.notice(self._observation)
             if self._namespaces.is_due and self._observation.in_sync:
                 for note in await self._namespaces.look():
                     self.logs.notify(note, {})
