@@ -15,6 +15,7 @@ from rollout_watch.output.wording import cause_lines, log_lines, message_of, plu
 
 # GitHub drops a step's whole summary if it is over 1 MiB, and a step may write several reports.
 _TABLE_BYTES = 400_000
+_MAX_LOG_LINES = 100
 _MAX_NAMES = 5
 # These become entities, since dialects disagree about a backslash before them.
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "|": "&#124;", "\\": "&#92;"}
@@ -43,7 +44,7 @@ def _blocker(blocker: Result, run: Run) -> Iterator[str]:
     for cause in blocker.causes:
         yield f"- {_text(unstyled(cause_lines([cause])[0]).removeprefix('- '))}"
         if cause.logs:
-            yield _fenced(log_lines(cause.logs))
+            yield _fenced(log_lines(cause.logs)[-_MAX_LOG_LINES:])
     if blocker.hint:
         yield f"Hint: {_text(blocker.hint)}"
     if command := further_command(blocker, run.options.kubectl_flags):
