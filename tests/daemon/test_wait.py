@@ -116,6 +116,8 @@ def test_a_callers_options_change_its_own_answer_only(api, daemon, shop):
         ({"for": "condition="}, "condition"),
         ({"rules": "rules.yaml"}, "its own --rules"),
         ({"logs": True}, "secrets"),
+        ({"follow_logs": True}, "secrets"),
+        ({"log_lines": 5}, "secrets"),
     ],
 )
 def test_a_bad_body_gets_a_reason(daemon, body, reason):
