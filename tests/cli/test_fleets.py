@@ -82,6 +82,8 @@ def test_what_holds_a_deletion_up_is_named(cluster, namespace):
     until(lambda: "deletionTimestamp" in cluster.api.list("Pod", namespace)[0]["metadata"], what="deletion")
     held = wait("deploy/web", "-n", namespace)
     assert held.code == 3 and f"{FINALIZER} ({pods[0]['metadata']['name']})" in held.stdout
+    cluster.kubectl("delete", "namespace", namespace, "--wait=false")
+    assert f"describe pod/{pods[0]['metadata']['name']} -n {namespace}" in wait(f"ns/{namespace}").stdout
     finalize(cluster, pods)
     typo = wait("deploy/web", "-n", "no-such-namespace")
     assert typo.code == 0 and "Note: namespace no-such-namespace does not exist" in typo.stdout

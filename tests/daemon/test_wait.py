@@ -50,6 +50,7 @@ def test_only_fail_turns_an_outcome_into_a_status(daemon, query, name, status, o
         ({"for": "create"}, "ready"),
         ({"for": "delete"}, "timeout"),
         ({"for": "delete", "targets": ["deploy/absent"]}, "ready"),
+        ({"for": "delete", "targets": ["deploy/absent"], "cascade": True}, "ready"),
         ({"timeout": None, "grace": None}, "ready"),
         ({"timeout": "none", "grace": "none", "strict": True}, "ready"),
     ],
@@ -63,6 +64,23 @@ def test_stable_for(daemon, spelling):
     summary = daemon.wait("deploy/web", **{spelling: "50ms"})
     assert summary["outcome"] == "ready"
     assert summary["elapsed"] >= 0.05
+
+
+def test_min_ready_and_cascade(api, daemon, shop, kubelet):
+    fleet = api.create(objects.deployment("fleet", shop, replicas=2, image="app:hold"))
+    kubelet.release(shop, 1)
+    for min_ready in (1, "50%"):
+        assert (
+            "1 of 2 pods; left out" in daemon.wait("deploy/fleet", min_ready=min_ready, settle=0)["notes"][0]
+        )
+    (stuck,) = kubelet.held(shop)
+    stuck = objects.ref("Pod", stuck["metadata"]["name"], shop)
+    api.patch(stuck, {"metadata": {"finalizers": ["example.com/hold"]}})
+    api.delete(fleet)
+    teardown = {"for": "delete", "cascade": True}
+    assert stuck["metadata"]["name"] in blockers(daemon.wait("deploy/fleet", timeout=0, **teardown))
+    api.patch(stuck, {"metadata": {"finalizers": []}})
+    assert daemon.wait("deploy/fleet", **teardown)["outcome"] == "ready"
 
 
 def test_a_callers_options_change_its_own_answer_only(api, daemon, shop):

@@ -210,6 +210,21 @@ async def test_a_deletion_in_the_foreground_names_its_dependents(scene, timeout)
 
 
 @virtual
+async def test_a_terminating_namespace_names_its_pods_and_then_its_conditions(scene):
+    scene.apply(pod)
+    (stuck,) = hold_pods(scene)
+    (namespace,) = finalize(scene, [ref("Namespace", scene.namespace)], "kubernetes")
+    for each in (stuck, namespace):
+        scene.api.delete(each)
+    wait = await scene.follow(namespace, for_="delete")
+    assert (await wait.cause("DependentRemains")).examples == ("web",)
+    finalize(scene, [stuck])
+    remaining = {"type": "NamespaceContentRemaining", "status": "True", "message": "widgets remain"}
+    scene.api.patch_status(namespace, {"conditions": [remaining]})
+    await wait.until(lambda event: not event.causes and "widgets remain" in event.message)
+
+
+@virtual
 async def test_a_plain_deletion_reads_nothing_else(scene):
     wait = await scene.follow(web := scene.apply(deployment), for_="delete")
     await asyncio.sleep(5)

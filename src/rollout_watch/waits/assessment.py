@@ -76,5 +76,5 @@ class Subject(Struct, eq=False):
     successor: tuple[int | None, Successor] | None = None
     # None where the object is judged alone.
     owned: Owned | None = None
-    # The dependents that its deletion in the foreground waits for.
+    # The dependents that its deletion waits for.
     held_by: tuple[Cause, ...] = ()

@@ -9,7 +9,7 @@ from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.owners import POD
 from rollout_watch.waits.cascade import REMAINING_POD, Cascade
-from rollout_watch.waits.foreground import ForegroundDeletions
+from rollout_watch.waits.held_deletions import HeldDeletions
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.progress import Progress
 from rollout_watch.waits.queries import ResourceQuery
@@ -20,7 +20,7 @@ class Teardown:
     def __init__(self, cluster: Cluster, options: WaitOptions, bus: Bus | None) -> None:
         self._cluster, self._options, self._bus = cluster, options, bus
         self._cascades: dict[str | None, Cascade] = {}
-        self._foreground: list[ForegroundDeletions] = []
+        self._held: list[HeldDeletions] = []
 
     @property
     def is_complete(self) -> bool:
@@ -29,7 +29,7 @@ class Teardown:
     def follow(self, parts: Sequence[Progress], without_type: Sequence[ObjectRef]) -> list[Progress]:
         """Before the parts start. Returns new ones, for the pods that the targets owned."""
         if self._options.diagnose:
-            self._foreground += [ForegroundDeletions(self._cluster, part) for part in parts]
+            self._held += [HeldDeletions(self._cluster, part) for part in parts]
         resource = self._cluster.discovery.latest.by_kind(POD)
         if not self._options.cascade or resource is None:
             return []
@@ -56,7 +56,7 @@ class Teardown:
         return next(failures, TransportError("what the targets owned has not been read in time"))
 
     def explain(self) -> bool:
-        answers = [each.explain() for each in self._foreground]
+        answers = [each.explain() for each in self._held]
         return all(answers) and self.is_complete
 
     def notes(self) -> list[str]:
@@ -65,7 +65,7 @@ class Teardown:
     def close(self) -> None:
         for cascade in self._cascades.values():
             cascade.close()
-        for deletions in self._foreground:
+        for deletions in self._held:
             deletions.close()
 
 

@@ -1,4 +1,4 @@
-"""Names the dependents that hold up an object which is being deleted in the foreground."""
+"""Names what holds up a deletion in the foreground, or that of a namespace."""
 
 from rollout_watch.base.clock import now
 from rollout_watch.base.model import Cause, Kind, ObjectRef, Status
@@ -23,11 +23,13 @@ _OF_OPERATORS = (
 )
 
 
-class ForegroundDeletions:
+class HeldDeletions:
     """Keeps `held_by` of one resource's members."""
 
     def __init__(self, cluster: Cluster, part: Progress) -> None:
         self._cluster, self._part = cluster, part
+        # A namespace's pods go first, and until they have, it may have no conditions to tell of them.
+        self._of_namespaces = part.query.resource.name == "namespaces"
         self._timer = Timer(cluster.scheduler, self.explain)
         self._lineages: dict[str | None, Lineage] = {}
         # By uid.
@@ -39,9 +41,12 @@ class ForegroundDeletions:
         """True once nothing is missing."""
         for uid in list(self._outdated):
             if self._is_waiting(uid):
-                self._read(self._waiting[uid].record.key[0])
+                self._lineage_of(uid)
         for lineage in self._lineages.values():
-            for each in lineage.take_changes():
+            changes = lineage.take_changes()
+            if changes and (namespace := self._part.members.get((None, lineage.namespace or ""))):
+                self._outdated |= {namespace.first_uid or ""} & self._waiting.keys()
+            for each in changes:
                 self._outdated.update(
                     owner.uid for owner in lineage.above(each) if owner.uid in self._waiting
                 )
@@ -49,9 +54,11 @@ class ForegroundDeletions:
             if not self._is_waiting(uid):
                 self._outdated.discard(uid)
                 self._waiting.pop(uid, None)
-            elif (lineage := self._read(self._waiting[uid].record.key[0])).is_complete:
+            elif (lineage := self._lineage_of(uid)).is_complete:
                 self._outdated.discard(uid)
-                self._waiting[uid].held_by = _causes(list(lineage.below(uid)), self._cluster)
+                pods = (each for each in lineage.relatives.values() if each.kind.kind == POD.kind)
+                holders = list(pods if self._of_namespaces else lineage.below(uid))
+                self._waiting[uid].held_by = _causes(holders, self._cluster)
                 self._part.reassess(self._waiting[uid])
         return not self._outdated
 
@@ -64,7 +71,9 @@ class ForegroundDeletions:
         snapshot = self._waiting[uid].record.snapshot
         return snapshot is not None and snapshot.uid == uid
 
-    def _read(self, namespace: str | None) -> Lineage:
+    def _lineage_of(self, uid: str) -> Lineage:
+        key = self._waiting[uid].record.key
+        namespace = key[1] if self._of_namespaces else key[0]
         if namespace not in self._lineages:
             lineage = self._lineages[namespace] = Lineage(self._cluster, namespace)
             lineage.read(*(_OF_BUILT_INS if is_built_in(self._part.query.resource.group) else _OF_OPERATORS))
@@ -76,7 +85,8 @@ class ForegroundDeletions:
         if snapshot is None or member.record.verdict.status is not Status.TERMINATING:
             return
         uid = snapshot.uid or ""
-        if uid not in self._waiting and _FINALIZER in (snapshot.body["metadata"].get("finalizers") or ()):
+        finalizers = snapshot.body["metadata"].get("finalizers") or ()
+        if uid not in self._waiting and (self._of_namespaces or _FINALIZER in finalizers):
             self._waiting[uid] = member
             self._outdated.add(uid)
             self._timer.set(now() + _EXPLAIN_AFTER)
@@ -99,10 +109,7 @@ def _causes(dependents: list[Relative], cluster: Cluster) -> tuple[Cause, ...]:
     causes = []
     for (kind, why), alike in groups.items():
         first, resource = alike[0], cluster.discovery.latest.by_kind(kind)
-        if kind.kind == POD.kind:
-            names = tuple(each.key[1] for each in alike[:_EXAMPLES])
-            causes.append(Cause("DependentRemains", why, len(alike), names))
-        else:
-            ref = ObjectRef((resource or kind).api_version, kind.kind, *first.key, first.uid)
-            causes.append(Cause("DependentRemains", why, len(alike), object=ref))
+        names = tuple(each.key[1] for each in alike[:_EXAMPLES] if kind.kind == POD.kind)
+        ref = ObjectRef((resource or kind).api_version, kind.kind, *first.key, first.uid)
+        causes.append(Cause("DependentRemains", why, len(alike), names, object=ref))
     return tuple(causes)
