@@ -14,7 +14,7 @@ from tests.node.cluster import VARIABLE, NodeCluster
 from tests.node.releases import RELEASES
 
 # Between releases, so that one's start does not slow the next.
-_PAUSE = 4
+_PAUSE = 3.5
 # The previous versions are no longer new when they are replaced.
 _PREVIOUS_AGE = 15
 
@@ -31,6 +31,8 @@ def main() -> None:
     compile_product()
     cluster = NodeCluster.attach()
     trials = [Trial(cluster, RELEASES[name]) for name in options.releases or RELEASES]
+    # The good ones are timed to the second, so they go before crash loops keep the node busy.
+    trials.sort(key=lambda trial: trial.release.cause is not None)
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(Trial.install_previous, trials))
     time.sleep(_PREVIOUS_AGE)
