@@ -10,11 +10,12 @@ from benchmarks.gauntlet import tables
 from benchmarks.gauntlet.trial import TIMEOUT, Trial
 from benchmarks.report import machine
 from benchmarks.tools import compile_product
+from tests.harness import until
 from tests.node.cluster import VARIABLE, NodeCluster
 from tests.node.releases import RELEASES
 
 # Between releases, so that one's start does not slow the next.
-_PAUSE = 3.5
+_PAUSE = 2
 # The previous versions are no longer new when they are replaced.
 _PREVIOUS_AGE = 15
 
@@ -37,17 +38,27 @@ def main() -> None:
         list(pool.map(Trial.install_previous, trials))
     time.sleep(_PREVIOUS_AGE)
 
-    def run(turn, trial):
-        time.sleep(turn * _PAUSE)
-        answers = trial.run()
-        print(f"({trial.release.name} is judged)", file=sys.stderr)
-        for tool, answer in answers.items() if options.transcripts else ():
-            print(f"--- {trial.release.name}, {tool}: exit {answer.code}\n{answer.output}", file=sys.stderr)
-        return trial.release, answers
-
     with ThreadPoolExecutor(len(trials)) as pool:
-        results = list(pool.map(run, range(len(trials)), trials))
+        runs = []
+        for trial in trials:
+            runs.append(pool.submit(run, trial, options.transcripts))
+            # A starved kubelet reports crashes late, so on a busy machine the releases spread out.
+            until(
+                lambda t=trial: t.is_under_way() or runs[-1].done(),
+                timeout=TIMEOUT * 2,
+                what="a release to start",
+            )
+            time.sleep(_PAUSE)
+    results = [each.result() for each in runs]
     print(f"{machine(cluster)}. Every timeout is {TIMEOUT} s.\n\n{tables.markdown(results)}")
+
+
+def run(trial, transcripts):
+    answers = trial.run()
+    print(f"({trial.release.name} is judged)", file=sys.stderr)
+    for tool, answer in answers.items() if transcripts else ():
+        print(f"--- {trial.release.name}, {tool}: exit {answer.code}\n{answer.output}", file=sys.stderr)
+    return trial.release, answers
 
 
 if __name__ == "__main__":

@@ -61,6 +61,11 @@ class Trial:
             for tool, (code, ended, output) in zip(TOOLS, ends, strict=True)
         }
 
+    def is_under_way(self) -> bool:
+        """rollout-watch, the slowest of the tools to start, has said something."""
+        transcript = self._transcript(SCRIPT)
+        return transcript.exists() and transcript.stat().st_size > 0
+
     def _generation(self) -> int | None:
         stored = self._cluster.api.get(self._manifest)
         return stored and stored["metadata"]["generation"]
@@ -73,12 +78,15 @@ class Trial:
         return [binary("helm"), "upgrade", "--install", "shop", chart]
 
     def _call(self, *command) -> tuple[int, float, str]:
-        done = subprocess.run(
-            [*command, "--namespace", self._namespace],
-            env=self._cluster.environment(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=TIMEOUT * 2,
-        )
-        return done.returncode, time.monotonic(), done.stdout
+        with self._transcript(command[0]).open("w") as output:
+            code = subprocess.call(
+                [*command, "--namespace", self._namespace],
+                env=self._cluster.environment(),
+                stdout=output,
+                stderr=output,
+                timeout=TIMEOUT * 2,
+            )
+        return code, time.monotonic(), self._transcript(command[0]).read_text()
+
+    def _transcript(self, program):
+        return self._cluster.folder / f"{self._namespace}-{program.name}.log"
