@@ -115,10 +115,17 @@ def test_the_cluster_client_is_not_imported(args):
     assert "kubernetes_asyncio" not in result.stderr and "aiohttp" not in result.stderr
 
 
-@pytest.mark.parametrize("flags", [["--for=delete", "--for", "create"], ["-la=b", "--selector", "c=d"]])
-def test_a_second_goal_or_selector_is_not_dropped_silently(flags):
+@pytest.mark.parametrize(
+    ("flags", "problem"),
+    [
+        (["--for=delete", "--for", "create"], "cannot be combined"),
+        (["-la=b", "--selector", "c=d"], "only once"),
+        (["--revision=v1", "--revision=v2"], "only once"),
+    ],
+)
+def test_a_second_goal_or_selector_is_not_dropped_silently(flags, problem):
     result = run("wait", "deploy", *flags, kubeconfig=None)
-    assert result.code == 2 and ("only once" in result.stderr or "cannot be combined" in result.stderr)
+    assert result.code == 2 and problem in result.stderr
 
 
 def test_an_item_without_its_type_is_not_left_to_the_conventions():

@@ -172,6 +172,7 @@ async def test_a_repository_that_no_target_uses_never_passes(scene):
     assert [(each.reason, "shop/api:1" in each.message) for each in report.blocking] == [
         ("ImageNotUsed", True)
     ]
+    assert "none uses" in report.message
     wait = await scene.follow("deploy,cj", select_all=True, image="shop/api:1")
     await asyncio.sleep(30)
     scene.apply(cronjob, image="shop/api:1")

@@ -128,8 +128,9 @@ async def test_a_helm_release(scene):
     await scene.outcome("failed", stalled, revision="1.1.0")
     wait = await scene.follow(stalled, revision="1.2.0")
     await asyncio.sleep(30)
+    scene.api.patch(stalled, {"spec": {"chart": {"spec": {"version": "1.2.0"}}}})
     helm_release("1.2.0", "1.2.0")
-    assert "lists no inventory" in (await wait.ends("ready")).notes[0]
+    assert ["lists no inventory" in note for note in (await wait.ends("ready")).notes] == [True]
 
 
 @virtual

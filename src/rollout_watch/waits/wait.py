@@ -12,8 +12,9 @@ from rollout_watch.base.clock import now
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.errors import AccessDenied, RolloutWatchError
 from rollout_watch.base.listeners import Listeners
-from rollout_watch.base.model import Outcome, Report, Result, Status, Verdict
+from rollout_watch.base.model import Outcome, Report, Result, Status, Verdict, identity
 from rollout_watch.kube.discovery import cluster_error
+from rollout_watch.rules.gitops import sync_reader
 from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
@@ -89,7 +90,7 @@ class Wait:
         self._look_again_at = math.inf
         self._resumed_at: float | None = None
         self._scope = anyio.CancelScope()
-        self._said_nothing_matches = False
+        self._said_nothing_matches = self._said_image_is_unused = False
         self._notes: dict[str, None] = {}
         follows = options.follow_logs and options.goal == "ready" and options.timeout != 0
         self._follower = LogFollower(cluster, options) if follows else None
@@ -274,6 +275,8 @@ class Wait:
         detail = str(error or "")
         if outcome == "timeout" and self._all_met():
             detail = f"but not yet for {format_duration(options.stable_for)}"
+        elif outcome == "timeout" and self._observation.unused_images():
+            detail = "but none uses the repository of --image"
         notes = [*self._deadlines.notes(), *self._observation.notes()]
         return make_report(
             outcome,
@@ -290,7 +293,9 @@ class Wait:
         # A new pod template may be a rollback, so its note waits until that is known.
         has_template = change.snapshot is not None and change.snapshot.template is not None
         is_followed = self._options.goal == "ready" and change.verdict.status is not Status.FAILED
-        if is_followed and not has_template and change.starts_rollout:
+        # With --revision, a GitOps object changes on its way to that revision.
+        is_syncing = self._options.revision and sync_reader(*identity(change.ref)[:2])
+        if is_followed and not (has_template or is_syncing) and change.starts_rollout:
             self._note(NEWER_ROLLOUT.format(change.ref))
 
     def _note(self, note: str) -> None:
@@ -300,9 +305,13 @@ class Wait:
 
     def _say_if_nothing_matches(self) -> None:
         if not self._said_nothing_matches and self._observation.in_sync:
-            for empty in self._observation.empty_selections() or self._observation.unused_images():
+            for empty in self._observation.empty_selections():
                 self._said_nothing_matches = True
                 self.logs.notify("nothing matches yet; waiting for one", {"why": empty.message})
+        if not self._said_image_is_unused:
+            for unused in self._observation.unused_images():
+                self._said_image_is_unused = True
+                self.logs.notify(f"{unused.message}; the wait cannot pass until one has", {})
 
 
 def _at_most(limit: int, notes: list[str]) -> list[str]:
