@@ -17,13 +17,16 @@ from rollout_watch.diagnosis.facts import Pod, read_pod
 from rollout_watch.diagnosis.index import OwnerIndex
 from rollout_watch.diagnosis.logs import Logs
 from rollout_watch.diagnosis.newest import newest_revision
+from rollout_watch.diagnosis.pod_filter import PodFilter
 from rollout_watch.diagnosis.pod_set import up_since
 from rollout_watch.diagnosis.pods import PodCauses
+from rollout_watch.diagnosis.retention import EventRetention
 from rollout_watch.diagnosis.scan import Scans
 from rollout_watch.diagnosis.uptime import Uptime, measure, uptime_of
 from rollout_watch.diagnosis.watches import Needs, OwnedWatch, OwnedWatches
 from rollout_watch.kube.resources import Resource, is_built_in
 from rollout_watch.watch.factory import InformerFactory
+from rollout_watch.watch.scope import Key
 from rollout_watch.watch.snapshot import Snapshot
 
 _POD_OWNERS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job")
@@ -39,6 +42,16 @@ class Diagnosis:
         self.watches = OwnedWatches(informers, scheduler)
         self.index = OwnerIndex()
         self.log_slots = anyio.Semaphore(_LOG_FETCHES_AT_ONCE)
+        self.pod_filter: PodFilter | None = None
+        self._retention = EventRetention(self.index, self.watches, scheduler, clock)
+
+    def keep_only_pods_of(self, is_tracked: Callable[[Key], bool]) -> None:
+        """Before any pod is read."""
+        self.pod_filter = PodFilter(is_tracked, self.index.followed)
+        topic = self.index.pod_topic
+        self.index.pod_topic = replace(
+            topic, detail=replace(topic.detail, keeps=frozenset([self.pod_filter.keeps]))
+        )
 
 
 class Diagnoser:
@@ -166,6 +179,7 @@ class Diagnoser:
             examination.add_own_events(verdict, changed_at)
         with self._scans.tally.including(builder):
             findings = self._conclude(builder)
+        self._has_its_pods()
         return _of_own_pod(findings) if of_own_pod else findings
 
     def measure(self, subject: Snapshot, *, ready_at: float) -> tuple[Findings, Uptime | None]:
@@ -187,6 +201,7 @@ class Diagnoser:
         self._scans.end_round()
         with tally.including(builder):
             findings, uptime = self._conclude(builder), uptime_of(tally, since)
+        is_known &= self._has_its_pods()
         if self._kind == "Pod":
             findings = _of_own_pod(findings)
         uptime = self._qualified(uptime, findings)
@@ -243,6 +258,11 @@ class Diagnoser:
             self._following = follows
         self._needs.end_round()
         return self._scans.tally.findings(self._scans.now, self._logs)
+
+    def _has_its_pods(self) -> bool:
+        """If some were left out, they are fetched, and `news` follows."""
+        kept, watch = self._diagnosis.pod_filter, self._pod_watch
+        return kept is None or watch is None or kept.has_all_of(self._following, watch)
 
     def _new_logs(self, lines: int) -> Logs:
         return Logs(

@@ -61,7 +61,7 @@ class ContainerState(Struct, frozen=True, gc=False):
     past_crash: Symptom | None
 
 
-class Pod(Struct, frozen=True):
+class Pod(Struct, frozen=True, gc=False):
     name: str
     uid: str
     created: float
@@ -88,7 +88,7 @@ class Pod(Struct, frozen=True):
     sick_since: dict[tuple[str, str | None], float] = field(default_factory=dict)
 
 
-class ReplicaSet(Struct, frozen=True):
+class ReplicaSet(Struct, frozen=True, gc=False):
     uid: str
     created: float
     hash: str
@@ -98,13 +98,14 @@ class ReplicaSet(Struct, frozen=True):
     refusal: tuple[str, str] | None
 
 
-class ObjectEvent(Struct, frozen=True):
+class ObjectEvent(Struct, frozen=True, gc=False):
     name: str
     reason: str
     message: str
     first_time: float
     time: float
-    # The one that it is about, if it says.
+    # Those that it is about, if any.
+    pod: str
     container: str
 
 
@@ -191,8 +192,10 @@ def read_event(snapshot: Snapshot) -> ObjectEvent:
     )
     first, reason = snapshot.created, text(event, "reason") or "Warning"
     last = max(map(parse_time, times)) or first
-    container = text(section(event, "involvedObject"), "fieldPath").partition("{")[2].rstrip("}")
-    return ObjectEvent(snapshot.key[1], reason, excerpt(text(event, "message")), first, last, container)
+    about = section(event, "involvedObject")
+    pod = text(about, "name") if about.get("kind") == "Pod" else ""
+    container = text(about, "fieldPath").partition("{")[2].rstrip("}")
+    return ObjectEvent(snapshot.key[1], reason, excerpt(text(event, "message")), first, last, pod, container)
 
 
 def node_is_ready(snapshot: Snapshot) -> bool:

@@ -10,33 +10,33 @@ _T = TypeVar("_T")
 
 class Index(Generic[_T]):
     def __init__(self) -> None:
-        self._groups: dict[Hashable, dict[Key, _T]] = {}
+        self.groups: dict[Hashable, dict[Key, _T]] = {}
         self.subjects: dict[Key, Hashable] = {}
 
     def of(self, subject: Hashable) -> Collection[_T]:
-        return self._groups.get(subject, {}).values()
+        return self.groups.get(subject, {}).values()
 
     def by_key(self, subject: Hashable) -> Mapping[Key, _T]:
-        return self._groups.get(subject, {})
+        return self.groups.get(subject, {})
 
     def get(self, key: Key) -> _T | None:
-        return self._groups[self.subjects[key]][key] if key in self.subjects else None
+        return self.groups[self.subjects[key]][key] if key in self.subjects else None
 
     def put(self, key: Key, subject: Hashable, value: _T | None) -> list[Hashable]:
         """Store a value, or drop it if there is none. Returns the subjects for which that is news."""
         old = self.subjects.get(key)
         if value is not None and old == subject:
-            group = self._groups[subject]
+            group = self.groups[subject]
             before, group[key] = group[key], value
             return [] if before == value else [subject]
         affected = []
         if old is not None:
             affected.append(old)
-            del self.subjects[key], self._groups[old][key]
-            if not self._groups[old]:
-                del self._groups[old]
+            del self.subjects[key], self.groups[old][key]
+            if not self.groups[old]:
+                del self.groups[old]
         if value is not None:
             affected.append(subject)
             self.subjects[key] = subject
-            self._groups.setdefault(subject, {})[key] = value
+            self.groups.setdefault(subject, {})[key] = value
         return affected

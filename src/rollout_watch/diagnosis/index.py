@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable
 from functools import partial
 
+from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import Kind
 from rollout_watch.diagnosis import facts, kubelet
 from rollout_watch.diagnosis.facts import ObjectEvent, ReplicaSet
@@ -24,8 +25,8 @@ _BRIEFLY = 30.0
 
 class OwnerIndex:
     def __init__(self) -> None:
-        self._followers: dict[Hashable, list[Listener]] = {}
-        self.pods = PodIndex(self._followers, self._has_failed_probe)
+        self.followed: dict[Hashable, list[Listener]] = {}
+        self.pods = PodIndex(self.followed, self._has_failed_probe)
         self.replica_sets = Index[ReplicaSet]()
         self.events = Index[ObjectEvent]()
         # The Warnings about pods again, by the start of the pod's name, which outlives its owner reference.
@@ -52,17 +53,23 @@ class OwnerIndex:
             )
             for index, reason in ((self.pulls, "Pulling"), (self.kills, "Killing"))
         )
+        self.event_topics = {
+            self.event_topic: self.events,
+            self.pull_topic: self.pulls,
+            self.kill_topic: self.kills,
+        }
+        self.event_arrived: Listeners[[]] = Listeners()
         self.node_topic = Topic(Kind("", "v1", "Node"), Detail(facts.NODE_READS), self._on_node, None)
 
     def follow(self, user: Listener, before: Collection[Hashable], after: Collection[Hashable]) -> None:
         """Change the subjects about which a user gets news."""
         for subject in set(before).difference(after):
-            self._followers[subject].remove(user)
-            if not self._followers[subject]:
-                del self._followers[subject]
+            self.followed[subject].remove(user)
+            if not self.followed[subject]:
+                del self.followed[subject]
                 self.pods.release(subject)
         for subject in set(after).difference(before):
-            self._followers.setdefault(subject, []).append(user)
+            self.followed.setdefault(subject, []).append(user)
 
     def _on_pod(self, snapshot: Snapshot, gone: bool) -> None:
         self._tell(self.pods.put(snapshot, gone))
@@ -86,11 +93,13 @@ class OwnerIndex:
         event = None if gone else facts.read_event(snapshot)
         affected = index.put(snapshot.key, subject, event)
         self._tell(affected)
+        if not gone:
+            self.event_arrived.notify()
         if not affected or about.get("kind") != "Pod":
             return
         self._tell(self.pods.touch((snapshot.key[0], text(about, "name"))))
         if index is self.events:
-            prefix = pods_subject(snapshot.key[0], text(about, "name").rpartition("-")[0])
+            prefix = named_like(snapshot.key[0], text(about, "name"))
             self._tell(self.pod_events.put(snapshot.key, prefix, event))
 
     def _on_node(self, snapshot: Snapshot, gone: bool) -> None:
@@ -99,7 +108,7 @@ class OwnerIndex:
 
     def _tell(self, subjects: Iterable[Hashable]) -> None:
         for subject in subjects:
-            for user in self._followers.get(subject, ()):
+            for user in self.followed.get(subject, ()):
                 user()
 
 
@@ -110,6 +119,10 @@ def claim_subject(namespace: str | None, name: str) -> Hashable:
 
 def pods_subject(namespace: str | None, owner_name: str) -> Hashable:
     return "pods", namespace, owner_name
+
+
+def named_like(namespace: str | None, pod_name: str) -> Hashable:
+    return pods_subject(namespace, pod_name.rpartition("-")[0])
 
 
 def node_subject(name: str) -> Hashable:

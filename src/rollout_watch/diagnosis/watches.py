@@ -187,6 +187,9 @@ class OwnedWatches:
         watch.users.add(user)
         return watch
 
+    def of(self, topic: Topic) -> list[OwnedWatch]:
+        return list(self._watches.get(topic, {}).values())
+
     def close_idle(self) -> None:
         for watch in [each for siblings in self._watches.values() for each in siblings.values()]:
             if not watch.users:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 import anyio
 from anyio.abc import TaskGroup
+from msgspec.structs import replace
 
 from rollout_watch.base.errors import RolloutWatchError
 from rollout_watch.base.events import StreamEvent
@@ -35,7 +36,7 @@ from rollout_watch.watch.decoder import METADATA, Detail
 from rollout_watch.watch.factory import InformerFactory
 from rollout_watch.watch.informer import Informer
 from rollout_watch.watch.reflector import Reflector
-from rollout_watch.watch.scope import Scope
+from rollout_watch.watch.scope import Key, Scope
 from rollout_watch.watch.subscription import Subscription
 
 _AS_EVIDENCE = {"pods": POD_FACT_READS, "replicasets.apps": REPLICA_SET_READS}
@@ -66,7 +67,7 @@ class Cluster:
         self, resource: Resource, scopes: Collection[Scope], policy: Policy, also: Detail, *, quiet: bool
     ) -> tuple[StatusStore, Subscription]:
         """The store that judges these objects, and streams that cover them. Give both to `close_store`."""
-        detail = _detail(resource, policy.final_rule()).joined(also)
+        detail = replace(_detail(resource, policy.final_rule()).joined(also), keeps=also.keeps)
         informer, subscription = self.informers.subscribe(resource, scopes, detail, quiet=quiet)
         if (store := self._stores.get((informer, policy))) is None:
             store = self._stores[informer, policy] = StatusStore(
@@ -83,6 +84,10 @@ class Cluster:
         self.informers.unsubscribe(store.informer, subscription)
         if not self._stores:
             self.diagnosis.watches.close_idle()
+
+    def is_tracked(self, key: Key) -> bool:
+        """Whether an object of any kind is judged under this name."""
+        return any(key in store for store in self._users)
 
     def stop(self, why: RolloutWatchError) -> None:
         if self._stopped is None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import Kind
@@ -54,7 +55,8 @@ class OwnerGraph:
     def topic(self, kind: Kind) -> Topic:
         """Whoever joins it feeds the graph with that kind."""
         if kind not in self._topics:
-            self._topics[kind] = Topic(kind, METADATA, partial(self._on_change, kind), None)
+            detail = replace(METADATA, keeps=frozenset([_has_custom_owner])) if kind == POD else METADATA
+            self._topics[kind] = Topic(kind, detail, partial(self._on_change, kind), None)
         return self._topics[kind]
 
     def follow(self, uid: str, listener: Callable[[str], None]) -> None:
@@ -106,6 +108,10 @@ class OwnerGraph:
                     below.append(owner)
                 found.add(uid)
         return found
+
+
+def _has_custom_owner(snapshot: Snapshot) -> bool:
+    return bool(_custom_owners(snapshot.body["metadata"]))
 
 
 def _custom_owners(metadata: dict[str, list[dict[str, str]]]) -> tuple[tuple[str, Kind], ...]:

@@ -95,6 +95,9 @@ class StatusStore:
     def resource(self) -> Resource:
         return self.informer.source.resource
 
+    def __contains__(self, key: Key) -> bool:
+        return key in self._records
+
     def reference(self, key: Key, snapshot: Snapshot | None) -> ObjectRef:
         api_version, kind = self.informer.source.api_version, self.informer.source.resource.kind
         if snapshot is None:

@@ -198,7 +198,10 @@ class Dependents:
     def _part(self, kind: Kind, namespace: str | None) -> Progress:
         if (kind, namespace) not in self._parts:
             resource = self._graph.resources[kind]
-            query = ResourceQuery(resource, {}, [], served_by=[Scope(namespace)], is_quiet=True)
+            detail = self._graph.topic(kind).detail
+            query = ResourceQuery(
+                resource, {}, [], detail=detail, served_by=[Scope(namespace)], is_quiet=True
+            )
             rule = self._cluster.resolver.rule(resource, self._options.rules)
             part = self._parts[kind, namespace] = Progress(self._cluster, query, rule, self._options, None)
             part.assessed.add(partial(self._on_assessment, kind))

@@ -313,6 +313,8 @@ class StandingObservation(Observation):
         super().__init__(cluster, targets, options)
         # What its listeners read of an object.
         self._reads = reads
+        if options.selector is not None:
+            cluster.diagnosis.keep_only_pods_of(cluster.is_tracked)
 
     @property
     def resources(self) -> list[Resource]:

@@ -10,7 +10,7 @@ from rollout_watch.kube.backoff import Backoff
 from rollout_watch.kube.failures import RequestError
 from rollout_watch.watch.listwatch import PAGE_SIZE, Listing, is_older
 from rollout_watch.watch.reflector import Reflector
-from rollout_watch.watch.scope import FEW, Scope, enclosing
+from rollout_watch.watch.scope import FEW, Key, Scope, enclosing
 from rollout_watch.watch.snapshot import Snapshot
 
 # A stream that takes longer than this to deliver what a read has shown is replaced by a list.
@@ -92,8 +92,17 @@ class ReadBarrier:
 
     async def _catch_up(self, scope: Scope) -> str | None:
         reflector, position = self._reflector, self._reflector.position
+        # Of what the cache has caught up with, the keys are enough. A list can be of 150,000 pods.
+        present: set[Key] = set()
+
+        def is_ahead(listed: Snapshot) -> bool:
+            held = reflector.cache.objects.get(listed.key)
+            if has_seen := self._has_seen(listed):
+                present.update([held.key] if held else ())
+            return not has_seen
+
         try:
-            fresh = await reflector.source.list(scope, metadata_only=True)
+            fresh = await reflector.source.list(scope, metadata_only=True, wants=is_ahead)
         except RequestError as failure:
             await anyio.sleep(self._backoff.next_pause(failure))
             reflector.relist(f"a fresh read failed: {failure}")
@@ -102,7 +111,7 @@ class ReadBarrier:
         if is_older(fresh.version, position):
             reflector.relist("the server went back in time")
             return None
-        has_caught_up = self._test_against(fresh, scope)
+        has_caught_up = self._test_against(fresh, present, scope)
         give_up_at = now() + _CATCH_UP_PATIENCE
         while not has_caught_up():
             if now() >= give_up_at:
@@ -117,16 +126,25 @@ class ReadBarrier:
         while reflector.listed_at < asked_at and reflector.in_sync:
             await reflector.progress.wait(now() + _CATCH_UP_PATIENCE)
 
-    def _test_against(self, fresh: Listing, scope: Scope) -> Callable[[], bool]:
-        reflector, cached = self._reflector, self._reflector.cache.objects
+    def _has_seen(self, listed: Snapshot) -> bool:
+        """The cache need not keep all that it has seen."""
+        held, position = self._reflector.cache.objects.get(listed.key), self._reflector.position
+        if held is not None and (held.uid, held.version) == (listed.uid, listed.version):
+            return True
+        return is_older(listed.version, position) or (held is None and listed.version == position)
+
+    def _test_against(self, fresh: Listing, present: set[Key], scope: Scope) -> Callable[[], bool]:
+        cached = self._reflector.cache.objects
         unseen = list(fresh.objects.values())
-        gone = [old.key for old in self._reflector.cache.within(scope) if old.key not in fresh.objects]
+        gone = [
+            old.key
+            for old in self._reflector.cache.within(scope)
+            if old.key not in present and old.key not in fresh.objects
+        ]
 
         def has_caught_up() -> bool:
             while unseen:
-                wanted, held = unseen[-1], cached.get(unseen[-1].key)
-                is_held = held is not None and (held.uid, held.version) == (wanted.uid, wanted.version)
-                if not is_held and not is_older(wanted.version, reflector.position):
+                if not self._has_seen(unseen[-1]):
                     return False
                 unseen.pop()
             while gone:

@@ -1,6 +1,6 @@
 """Bytes from the server in, snapshots out. What nobody reads is skipped by the parser, not built."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, Generic, TypedDict, TypeVar
 from zlib import crc32
@@ -47,11 +47,18 @@ class Detail(Struct, frozen=True):
     images: bool = False
     # It gets an informer that nobody shares, and only so can a Secret's data be read.
     is_private: bool = False
+    # An object is kept only if one of these wants it. With None, all are.
+    keeps: frozenset[Callable[[Snapshot], bool]] | None = None
+
+    def wants(self, snapshot: Snapshot) -> bool:
+        return self.keeps is None or any(keeps(snapshot) for keeps in self.keeps)
 
     def joined(self, other: "Detail") -> "Detail":
         reads = union(self.reads, other.reads)
         metadata_only = self.metadata_only and other.metadata_only
-        return Detail(reads, metadata_only, self.images or other.images, self.is_private and other.is_private)
+        keeps = None if self.keeps is None or other.keeps is None else self.keeps | other.keeps
+        is_private = self.is_private and other.is_private
+        return Detail(reads, metadata_only, self.images or other.images, is_private, keeps)
 
 
 METADATA = Detail({}, metadata_only=True)
@@ -114,6 +121,7 @@ class Decoder:
         self._times_spec = not (self.metadata_only or is_built_in(resource.group))
         if self._times_spec:
             self._kept = union(self._kept, _SPEC_WRITES)
+        self.wants = None if detail.keeps is None else detail.wants
         self._reads_images = detail.images
         kept = self._kept
         # Items of a list come without their type.

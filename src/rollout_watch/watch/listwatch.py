@@ -87,18 +87,25 @@ class ListWatch:
             self._tasks.start_soon(relocate_once)
 
     async def list(
-        self, scope: Scope, *, metadata_only: bool = False, on_more: Callable[[], object] | None = None
+        self,
+        scope: Scope,
+        *,
+        metadata_only: bool = False,
+        on_more: Callable[[], object] | None = None,
+        wants: Callable[[Snapshot], bool] | None = None,
     ) -> Listing:
         """Every page of the scope. `on_more` hears that the first page was not the last."""
         decoder = self._metadata_decoder if metadata_only else self.decoder
-        query = self._query(scope, decoder)
+        query, wants = self._query(scope, decoder), wants or decoder.wants
         page = decoder.page(await self._reader.page(query, limit=PAGE_SIZE))
-        listing = Listing({snapshot.key: snapshot for snapshot in page.snapshots}, page.version)
+        listing = Listing(
+            {snapshot.key: snapshot for snapshot in filter(wants, page.snapshots)}, page.version
+        )
         if page.token and on_more is not None:
             on_more()
         while page.token:
             page = decoder.page(await self._reader.page(query, limit=PAGE_SIZE, token=page.token))
-            listing.objects.update((snapshot.key, snapshot) for snapshot in page.snapshots)
+            listing.objects.update((snapshot.key, snapshot) for snapshot in filter(wants, page.snapshots))
         return listing
 
     async def get(self, scope: Scope) -> Listing:

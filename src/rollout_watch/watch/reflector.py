@@ -182,7 +182,7 @@ class Reflector:
 
     def _apply(self, decoder: Decoder, lines: bytes | memoryview) -> None:
         changes, error = decoder.changes(lines)
-        cache = self.cache
+        cache, wants = self.cache, decoder.wants
         for change, snapshot in changes:
             if is_older(snapshot.version, self.position):
                 if change == "BOOKMARK":
@@ -193,7 +193,7 @@ class Reflector:
             if change == "DELETED":
                 cache.remove(snapshot)
             elif change != "BOOKMARK":
-                cache.put(snapshot)
+                (cache.put if wants is None or wants(snapshot) else cache.remove)(snapshot)
             self.position = snapshot.version or self.position
         self.source.counts["events"] += len(changes)
         if error is not None:
