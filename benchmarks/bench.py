@@ -31,9 +31,11 @@ class Bench:
     _fleets: dict[int, Fleet] = field(default_factory=dict)
     _profiled: int = 0
 
-    def fleet(self, size: int) -> Fleet:
+    def fleet(self, size: int, *, long_ready=True) -> Fleet:
         if size not in self._fleets:
             self._fleets[size] = Fleet(self.cluster, size)
+        if long_ready:
+            self._fleets[size].backdate()
         return self._fleets[size]
 
     def size_for(self, tool: tools.Tool) -> int:

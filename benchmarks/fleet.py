@@ -9,7 +9,7 @@ from tests.harness import objects
 
 RELEASE = "fleet"
 _HASH = "5d8f7c9b6d"
-_LONG_AGO = "2025-01-01T00:00:00Z"
+LONG_AGO = "2025-01-01T00:00:00Z"
 
 
 def name_of(index: int) -> str:
@@ -18,7 +18,7 @@ def name_of(index: int) -> str:
 
 def status(available: int, replicas=1) -> dict:
     done = available == replicas
-    times = {"lastUpdateTime": _LONG_AGO, "lastTransitionTime": _LONG_AGO}
+    times = {"lastUpdateTime": LONG_AGO, "lastTransitionTime": LONG_AGO}
     minimum = "MinimumReplicasAvailable" if done else "MinimumReplicasUnavailable"
     progress = "NewReplicaSetAvailable" if done else "ReplicaSetUpdated"
     return {
@@ -43,6 +43,7 @@ class Fleet:
         self.namespace = cluster.create_namespace("fleet")
         self.names = [name_of(index) for index in range(size)]
         self._has_pods = False
+        self._just_written = set(self.names)
         _each(
             lambda name: self._api.patch_status(self._api.create(self.manifest(name)), status(1)), self.names
         )
@@ -50,7 +51,13 @@ class Fleet:
     def ref(self, name) -> dict:
         return objects.ref("Deployment", name, self.namespace)
 
+    def backdate(self) -> None:
+        """Make all long ready. A status that was written just now has a wait read the pods."""
+        _each(self._backdate, self._just_written)
+        self._just_written.clear()
+
     def set_ready(self, name) -> None:
+        self._just_written.add(name)
         self._api.patch_status(self.ref(name), status(1))
 
     def set_unready(self, names) -> None:
@@ -93,6 +100,14 @@ class Fleet:
     def manifests(self):
         return self.chart / "templates" / "fleet.yaml"
 
+    def _backdate(self, name) -> None:
+        writes = self._api.get(self.ref(name))["metadata"]["managedFields"]
+        for write in writes:
+            write["time"] = LONG_AGO
+            if write.get("subresource"):
+                write["manager"] = f"backdated-{write['manager']}"[:40]  # A change of times alone is ignored.
+        self._api.patch(self.ref(name), {"metadata": {"managedFields": writes}})
+
     def _add_pod(self, name) -> None:
         deployment = self._api.get(self.ref(name))
         labels, template = {"app": name, "pod-template-hash": _HASH}, deployment["spec"]["template"]
@@ -104,10 +119,10 @@ class Fleet:
         self._api.patch_status(replica_set, dict.fromkeys(counters, 1))
         spec = {**template["spec"], "nodeName": self.cluster.nodes[0]}
         pod = self._create_under(replica_set, "Pod", "x7k2p", labels, {}, spec)
-        running = {"state": {"running": {"startedAt": _LONG_AGO}}, "ready": True, "started": True}
+        running = {"state": {"running": {"startedAt": LONG_AGO}}, "ready": True, "started": True}
         container = {"name": "app", "image": objects.IMAGE, "imageID": "", "restartCount": 0, **running}
         conditions = [
-            {"type": condition, "status": "True", "lastTransitionTime": _LONG_AGO}
+            {"type": condition, "status": "True", "lastTransitionTime": LONG_AGO}
             for condition in ("Initialized", "Ready", "ContainersReady", "PodScheduled")
         ]
         self._api.patch_status(

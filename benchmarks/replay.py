@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.fleet import Fleet
 from benchmarks.replay_log import Script
+from benchmarks.replay_stories import Story
 from tests.harness.api import AGGREGATED_DISCOVERY
 from tests.harness.processes import ProcessGroup
 
@@ -18,6 +19,7 @@ class Recording:
     def __init__(self, cluster) -> None:
         fleet, api = Fleet(cluster, 1), cluster.api
         fleet.add_pods()
+        fleet.backdate()
         self._cluster, self._namespace = cluster, fleet.namespace
         recorded = {
             f"{kind.lower()}s": api.list(kind, fleet.namespace)[0]
@@ -30,8 +32,9 @@ class Recording:
         self._file.write_text(json.dumps(recorded))
 
     @contextmanager
-    def replay(self, script: Script):
-        command = [sys.executable, "-m", "benchmarks.replay_server", self._file, json.dumps(asdict(script))]
+    def replay(self, script: Script | Story):
+        plot = (type(script).__name__, json.dumps(asdict(script)))
+        command = [sys.executable, "-m", "benchmarks.replay_server", self._file, *plot]
         with ProcessGroup() as group:
             with group.spawn(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[1]).stdout as pipe:
                 port = int(pipe.readline())
@@ -51,6 +54,14 @@ class Replay:
     def requests(self) -> int:
         return self._ask("statistics")["requests"]
 
+    def events(self) -> int:
+        """How many writes of a story have been played."""
+        return self._ask("statistics")["events"]
+
+    def written_at(self) -> dict[str, float]:
+        """When each resourceVersion of the Deployments was played, on the monotonic clock."""
+        return self._ask("written")
+
     def greeted_at(self) -> float:
         """When the latest client began its discovery, on the monotonic clock."""
         return self._ask("statistics")["greeted_at"]
@@ -60,6 +71,6 @@ class Replay:
         return sorted(self._ask("statistics")["watching"])
 
     def _ask(self, action) -> dict:
-        with closing(http.client.HTTPConnection("127.0.0.1", self._port, timeout=120)) as connection:
+        with closing(http.client.HTTPConnection("127.0.0.1", self._port, timeout=300)) as connection:
             connection.request("POST", f"/replay/{action}")
             return json.load(connection.getresponse())

@@ -1,6 +1,7 @@
 """The history that the replay server plays: one recorded object of each kind, multiplied and encoded."""
 
 import re
+import time
 from dataclasses import dataclass
 
 import msgspec
@@ -21,6 +22,10 @@ class Script:
     churn: int = 0
 
 
+class Deleted(bytes):
+    """An object's last state."""
+
+
 class Log:
     """The writes to one resource, as names and encoded objects. Entry n has resourceVersion n + 1."""
 
@@ -36,7 +41,9 @@ class Log:
         """Kept, or the server's work for each page would grow with the number of objects."""
         key = (version, selection.text)
         if key not in self._listings:
-            self._listings[key] = selection.filter(dict(self.entries[:version]).items())
+            self._listings[key] = selection.filter(
+                entry for entry in dict(self.entries[:version]).items() if type(entry[1]) is not Deleted
+            )
         return self._listings[key]
 
 
@@ -58,11 +65,15 @@ def compose(script: Script, recorded: dict) -> tuple[dict[str, Log], list[int]]:
     logs = {resource: Log() for resource in ("deployments", "replicasets", "pods")}
     deployments, deployment = logs["deployments"], recorded["deployments"]
     deployment["spec"]["replicas"] = script.replicas
+    long_ready = Template({**deployment, "status": status(script.replicas, script.replicas)})
+    # What turns ready has to settle.
+    for write in deployment["metadata"]["managedFields"]:
+        write["time"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     having = [
         Template({**deployment, "status": status(n, script.replicas)}) for n in range(script.replicas + 1)
     ]
     for index in range(script.size):
-        deployments.append(having[0 if index < script.unready else -1], index)
+        deployments.append(having[0] if index < script.unready else long_ready, index)
     for resource in ("replicasets", "pods") if script.pods else ():
         template = Template(recorded[resource])
         for index in range(script.size):
@@ -81,8 +92,9 @@ def compose(script: Script, recorded: dict) -> tuple[dict[str, Log], list[int]]:
 class Selection:
     """The selectors of one request."""
 
-    def __init__(self, query) -> None:
-        self.text = (query.get("fieldSelector"), query.get("labelSelector"))
+    def __init__(self, query, namespace=None) -> None:
+        self.text = (query.get("fieldSelector"), query.get("labelSelector"), namespace)
+        self._namespace = namespace and f'"namespace":"{namespace}"'.encode()
         terms = re.findall(r"([^,=!]+)(!=|==?)([^,]*)", query.get("fieldSelector", ""))
         names = [term for term in terms if term[0] == "metadata.name" and term[1] != "!="]
         self._name = names[0][2] if names else None
@@ -91,12 +103,14 @@ class Selection:
 
     def filter(self, entries) -> list[bytes]:
         named = [body for name, body in entries if self._name in (None, name)]
+        if self._namespace:
+            named = [body for body in named if self._namespace in body]
         return [body for body in named if self._selects(body)] if self._fields or self._labels else named
 
     def _selects(self, body: bytes) -> bool:
         obj = msgspec.json.decode(body)
         for path, operator, wanted in self._fields:
-            section, _, field = path.partition(".")
-            if (obj[section].get(field, "") == wanted) == (operator == "!="):
+            *sections, field = path.split(".")
+            if ((obj[sections[0]] if sections else obj).get(field, "") == wanted) == (operator == "!="):
                 return False
         return not self._labels or self._labels.matches(obj["metadata"].get("labels"))

@@ -10,7 +10,8 @@ from pathlib import Path
 import msgspec
 from aiohttp import web
 
-from benchmarks.replay_log import Log, Script, Selection, compose
+from benchmarks.replay_log import Deleted, Log, Script, Selection, compose
+from benchmarks.replay_stories import Story, Teller
 from tests.harness.proxy import status_body
 from tests.harness.routes import route
 
@@ -24,7 +25,7 @@ class _Metadata(msgspec.Struct):
 
 
 class Server:
-    def __init__(self, script: Script, recorded: dict) -> None:
+    def __init__(self, script: Script | Story, recorded: dict) -> None:
         self._discovery = recorded["discovery"]
         self._kinds = {
             (group["metadata"].get("name"), resource["resource"]): resource["responseKind"]["kind"]
@@ -33,7 +34,11 @@ class Server:
             for version in group["versions"]
             for resource in version["resources"]
         }
-        self._logs, self._acts = compose(script, recorded)
+        self._teller = Teller(script, recorded) if isinstance(script, Story) else None
+        self._logs, self._acts = (self._teller.logs, []) if self._teller else compose(script, recorded)
+        self._has_namespaces = isinstance(script, Story) and script.namespaces > 1
+        self._events = 0
+        self._written_at: dict[int, float] = {}
         self._published = asyncio.Condition()
         self._requests = 0
         self._greeted_at = 0.0
@@ -41,11 +46,12 @@ class Server:
 
     async def handle(self, request):
         if request.path == "/replay/play":
-            await self._play()
+            await (self._tell() if self._teller else self._play())
+        if request.path == "/replay/written":
+            return web.json_response(self._written_at)
         if request.path.startswith("/replay/"):
-            return web.json_response(
-                {"greeted_at": self._greeted_at, "requests": self._requests, "watching": self._watching}
-            )
+            counts = {"requests": self._requests, "events": self._events}
+            return web.json_response({"greeted_at": self._greeted_at, "watching": self._watching, **counts})
         self._requests += 1
         if request.path == "/api":
             self._greeted_at = time.monotonic()
@@ -55,7 +61,22 @@ class Server:
         if (asked.group, asked.resource) not in self._kinds or asked.verb not in ("list", "watch"):
             return web.json_response(status_body(501, f"not replayed: {request.path}"), status=501)
         serve = self._watch if asked.verb == "watch" else self._list
-        return await serve(request, asked, self._logs.get(asked.resource) or Log(), Selection(asked.query))
+        selection = Selection(asked.query, asked.namespace if self._has_namespaces else None)
+        return await serve(request, asked, self._logs.get(asked.resource) or Log(), selection)
+
+    async def _tell(self) -> None:
+        writes, began = list(self._teller.act()), time.monotonic()
+        for write in writes:
+            if (early := began + write.at - time.monotonic()) > 0 or self._events % _EVENTS_PER_WRITE == 0:
+                async with self._published:
+                    self._published.notify_all()
+                await asyncio.sleep(max(early, _CHURN_PAUSE) if early > 0 else 0)
+            self._teller.publish(write)
+            self._events += 1
+            if write.shape.resource == "deployments":
+                self._written_at[self._logs["deployments"].published] = time.monotonic()
+        async with self._published:
+            self._published.notify_all()
 
     async def _play(self) -> None:
         log, end = self._logs["deployments"], self._acts.pop(0)
@@ -94,8 +115,10 @@ class Server:
                             await self._published.wait()
                     entries = log.entries[sent : min(sent + _EVENTS_PER_WRITE, log.published)]
                     sent += len(entries)
-                    bodies = _shaped(request, selection.filter(entries))
-                    await response.write(b"".join(b'{"type":"MODIFIED","object":%s}\n' % b for b in bodies))
+                    bodies = selection.filter(entries)
+                    changes = (b"DELETED" if type(body) is Deleted else b"MODIFIED" for body in bodies)
+                    events = zip(changes, _shaped(request, bodies), strict=True)
+                    await response.write(b"".join(b'{"type":"%s","object":%s}\n' % each for each in events))
         finally:
             self._watching.remove(asked.resource)
         return response
@@ -111,8 +134,9 @@ def _shaped(request, bodies):
     return [_PARTIAL % bytes(msgspec.json.decode(body, type=_Metadata).metadata) for body in bodies]
 
 
-async def _main(recording: str, script: str) -> None:
-    server = Server(Script(**json.loads(script)), json.loads(Path(recording).read_text()))
+async def _main(recording: str, kind: str, fields: str) -> None:
+    script = {"Script": Script, "Story": Story}[kind](**json.loads(fields))
+    server = Server(script, json.loads(Path(recording).read_text()))
     protocol = web.Server(server.handle, handler_cancellation=True, access_log=None)
     listener = await asyncio.get_running_loop().create_server(protocol, "127.0.0.1", 0, backlog=1024)
     print(listener.sockets[0].getsockname()[1], flush=True)

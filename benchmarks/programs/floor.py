@@ -84,4 +84,5 @@ async def main(namespace):
     os._exit(bool(unready))
 
 
-asyncio.run(main(sys.argv[1]))
+if __name__ == "__main__":
+    asyncio.run(main(sys.argv[1]))

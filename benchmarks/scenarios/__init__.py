@@ -1,6 +1,6 @@
 """Each scenario takes a Bench and returns a Section."""
 
-from benchmarks.scenarios import daemon, page, real, replayed
+from benchmarks.scenarios import daemon, page, pods, real, replayed
 
 # In the order in which they run. `crowd` leaves pods behind, so it is the last on the real server.
 SCENARIOS = {
@@ -15,5 +15,10 @@ SCENARIOS = {
     "throughput": replayed.throughput,
     "scale": replayed.scale,
     "waits": replayed.waits,
+    "options": daemon.options,
+    "pod-event": pods.pod_event,
+    "rollouts": pods.rollouts,
+    "selector": pods.selector,
+    "limit": pods.limit,
     "sizing": daemon.sizing,
 }

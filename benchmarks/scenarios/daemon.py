@@ -1,14 +1,17 @@
 """What the daemon costs to keep running."""
 
 import statistics
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from benchmarks import tools
+from benchmarks.fleet import name_of
 from benchmarks.replay_log import Script
 from benchmarks.report import COST_COLUMNS, Section, cost_cells, megabytes, seconds
 from benchmarks.scenarios.replayed import churn_cpu, until_watching
-from tests.daemon.support import Client
+from tests.daemon.support import Client, answer
 from tests.harness.processes import Port
 
 _CHURN = 1000
@@ -69,6 +72,65 @@ def server(bench) -> Section:
     ratio = statistics.median(ours.costs.wall / kubectl.costs.wall for ours, kubectl in turns)
     section.at_most("One object through a daemon: wall time against `kubectl wait`", ratio, 1.3, " times")
     return section
+
+
+def options(bench) -> Section:
+    """Many waits on a daemon, with the same options or each with its own."""
+    count = max(bench.size // 5, 2)
+    section = Section(
+        "Waits with different options",
+        f"Replayed. {count:,} requests to `/v1/wait`, each for its own unready Deployment with a pod, "
+        "are held until the daemon is at rest. Then all turn ready. "
+        "Meanwhile `/healthz` is asked every 20 ms.",
+        ("The waits have", "CPU", "Slowest `/healthz`", "Memory"),
+    )
+    cases = {
+        "the same options": lambda n: {"grace": "10m"},
+        "each another `grace`": lambda n: {"grace": 600 + n},
+        "each another `settle`": lambda n: {"grace": "10m", "settle": 1 + n / count},
+    }
+    cpu = []
+    for case, fields in cases.items():
+        spent, slowest, memory = _hold_waits(bench, count, fields)
+        section.add(case, seconds(spent), seconds(slowest), megabytes(memory))
+        if cpu:
+            section.at_most(f"{count:,} waits, {case}: CPU against one value", spent / cpu[0], 2, " times")
+            section.at_most(f"{count:,} waits, {case}: slowest `/healthz`", slowest, 0.5, " s")
+        cpu.append(spent)
+    return section
+
+
+def _hold_waits(bench, count, fields) -> tuple[float, float, int]:
+    with (
+        bench.recording.replay(Script(count, unready=count, pods=True)) as replay,
+        Port() as port,
+        bench.start(tools.daemon(replay, f"--listen=127.0.0.1:{port}"), replay) as child,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        until_watching(child, replay)
+        client, done, before = Client(port), threading.Event(), child.cpu()
+        slowest = pool.submit(_slowest_health_check, client, done)
+        try:
+            bodies = ({"targets": [f"deploy/{name_of(n)}"], **fields(n)} for n in range(count))
+            waits = [client.send("POST", "/v1/wait", body) for body in bodies]
+            child.until(lambda: client.metric("waits") == count, "every wait")
+            child.settle(quiet=0.5)
+            memory = child.memory()
+            replay.play()
+            if (outcomes := {answer(each).json["outcome"] for each in waits}) != {"ready"}:
+                raise RuntimeError(f"the waits ended as {outcomes}")
+        finally:
+            done.set()
+        return child.cpu() - before, slowest.result(), memory
+
+
+def _slowest_health_check(client, done) -> float:
+    slowest = 0.0
+    while not done.wait(0.02):
+        asked = time.monotonic()
+        client.get("/healthz")
+        slowest = max(slowest, time.monotonic() - asked)
+    return slowest
 
 
 def sizing(bench) -> Section:

@@ -33,8 +33,11 @@ def ready(bench) -> Section:
     ours, alone = runs[OURS], bench.run(OURS.command(bench.fleet(1)), ready=1)
     if KUBECTL_GET in runs:
         ratio = ours.costs.wall / runs[KUBECTL_GET].costs.wall
-        section.at_most("All ready: wall time against `kubectl get -o json`", ratio, 0.25, " times")
-    section.at_most("All ready: requests", ours.requests, 15, "")
+        section.at_most("All ready: wall time against `kubectl get -o json`", ratio, 0.2, " times")
+    if FLOOR in runs:
+        ratio = ours.costs.wall / runs[FLOOR].costs.wall
+        section.at_most("All ready: wall time against the bare script", ratio, 1.5, " times")
+    section.at_most("All ready: requests", ours.requests, 20, "")
     each = (ours.costs.peak - alone.costs.peak) / (bench.size - 1)
     section.at_most("Peak memory for each further object", each / 1000, 5, " KB")
     return section
@@ -46,7 +49,8 @@ def turning(bench) -> Section:
         "All turn ready during the wait",
         "Once the tool is watching and at rest, one writer makes the objects ready, one after another. "
         "CPU and requests count from then on. Lag counts from the sending of a write, so it includes the "
-        "server's work; not every tool reports each object. Slow peers get fewer objects. There are no pods.",
+        "server's work; not every tool reports each object. Slow peers get fewer objects. Settling is on, "
+        "and finds that there are no pods.",
         (
             "Tool",
             "Objects",
@@ -62,7 +66,7 @@ def turning(bench) -> Section:
     )
     cpu = {}
     for tool in bench.among(FLOOR, WATCH_LOOP, KR8S, HELM, KUBECTL_WAIT):
-        fleet, written = bench.fleet(bench.size_for(tool)), {}
+        fleet, written = bench.fleet(bench.size_for(tool), long_ready=False), {}
         fleet.set_unready(fleet.names)
         mark = bench.cluster.mark()
         with bench.start(tool.command(fleet)) as child:

@@ -115,9 +115,15 @@ def waits(bench) -> Section:
     return section
 
 
-def until_watching(child, replay) -> None:
+def pin_to_one_core(child) -> None:
+    core = {max(os.sched_getaffinity(0))}
+    for thread in os.listdir(f"/proc/{child.pid}/task"):  # noqa: PTH208
+        os.sched_setaffinity(int(thread), core)
+
+
+def until_watching(child, replay, quiet=2.5) -> None:
     child.until(lambda: "deployments" in replay.watching(), "a watch")
-    child.settle()
+    child.settle(quiet)
 
 
 def churn_cpu(child, replay) -> float:
@@ -133,9 +139,7 @@ def _turn_ready(bench, tool, size, steps) -> Stretch:
         bench.start(tool.command(replay), replay) as child,
     ):
         until_watching(child, replay)
-        core = {max(os.sched_getaffinity(0))}
-        for thread in os.listdir(f"/proc/{child.pid}/task"):  # noqa: PTH208
-            os.sched_setaffinity(int(thread), core)
+        pin_to_one_core(child)
         cpu, lines, started = child.cpu(), child.lines, time.monotonic()
         replay.play()
         costs = child.finish()

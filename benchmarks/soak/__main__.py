@@ -20,7 +20,7 @@ from tests.harness.proxy import FaultProxy
 
 # Memory is taken as the median of each tenth of the run; the first two are the warm-up.
 _PARTS, _WARM_UP = 10, 2
-_GROWTH_PERCENT = 3
+_GROWTH_PERCENT = 2
 
 
 def main() -> int:
@@ -30,9 +30,7 @@ def main() -> int:
     if not minutes > 0:
         parser.error("--minutes must be positive")
     section = Section("Soak", f"{minutes:g} minutes under the real controllers.", ("What", "Count"))
-    # The daemon mirrors the server's Warning Events, which by default pile up there for an hour.
-    plane = ControlPlane(audit=False, event_ttl="30s")
-    with plane as cluster, FaultProxy(cluster) as proxy, Port() as port:
+    with ControlPlane(audit=False) as cluster, FaultProxy(cluster) as proxy, Port() as port:
         namespace, client = cluster.create_namespace("soak"), Client(port)
         command = [SCRIPT, "daemon", "-n", namespace, "--listen", f"127.0.0.1:{port}"]
         with Child(command, cluster.environment(proxy.kubeconfig)) as daemon:

@@ -30,8 +30,7 @@ class ControlPlane:
     Without `controllers` there is no scheduler or kubelet either, so statuses are the caller's to write.
     """
 
-    def __init__(self, *, controllers=True, audit=True, nodes=2, event_ttl="1h") -> None:
-        self._event_ttl = event_ttl
+    def __init__(self, *, controllers=True, audit=True, nodes=2) -> None:
         self._controllers, self._audit = controllers, audit
         self.nodes = [f"node-{number}" for number in range(1, nodes + 1)]
         self.processes: dict[str, subprocess.Popen] = {}
@@ -152,7 +151,6 @@ class ControlPlane:
             "--advertise-address=127.0.0.1",
             f"--secure-port={self.port}",
             "--endpoint-reconciler-type=none",
-            f"--event-ttl={self._event_ttl}",
             "--service-cluster-ip-range=10.96.0.0/16",
             f"--tls-cert-file={serving.cert_file}",
             f"--tls-private-key-file={serving.key_file}",
