@@ -120,7 +120,7 @@ class ApiServer:
             await self._arrive("schema", route)
             return json.dumps(self.kinds.openapi(path.removeprefix("/openapi/v3/apis/"))).encode()
         if route.name is None:
-            return json.dumps(await self._list(route)).encode()
+            return json.dumps(await self._list(route)).encode()[:limit]
         verb = route.subresource or "get"
         await self._arrive(verb, route)
         self._authorise(verb, route)

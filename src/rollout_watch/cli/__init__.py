@@ -15,7 +15,9 @@ def run() -> NoReturn:
     # Imports make nothing worth collecting; `session` turns the collector back on.
     gc.disable()
     from rollout_watch.cli.commands import main
+    from rollout_watch.kube import open_files
 
+    open_files.raise_limit()
     # Until a console takes the log over.
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("warning: %(message)s"))

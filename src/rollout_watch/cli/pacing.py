@@ -6,11 +6,16 @@ neither is a flood, since the loop rests only when it has nothing to do.
 
 import selectors
 import time
+from asyncio.sslproto import SSLProtocol
+from typing import Any
 
 _REST = 0.015
 # This many writes in a row, none further apart than this, are a trickle.
 _TRICKLE_WRITES = 10
 _TRICKLE_GAP = 0.05
+# asyncio gives each TLS connection a buffer of its own, which speeds up a few and is too large for many.
+_MANY_SOCKETS = 64
+_LARGE_BUFFER, _SMALL_BUFFER = SSLProtocol.max_size, 4096
 
 
 class PacedSelector(selectors.DefaultSelector):
@@ -23,6 +28,11 @@ class PacedSelector(selectors.DefaultSelector):
         moment = time.monotonic()
         self._writes_in_a_row = self._writes_in_a_row + 1 if moment < self._wrote_at + _TRICKLE_GAP else 0
         self._wrote_at = moment
+
+    def register(self, fileobj: Any, events: int, data: Any = None) -> selectors.SelectorKey:
+        size = _SMALL_BUFFER if len(self.get_map()) > _MANY_SOCKETS else _LARGE_BUFFER
+        SSLProtocol.max_size = size
+        return super().register(fileobj, events, data)
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         rest = self._wrote_at + _REST - time.monotonic()

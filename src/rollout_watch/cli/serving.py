@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.selector import Selector
@@ -20,7 +19,6 @@ from rollout_watch.targets import Target, check_namespace
 from rollout_watch.targets.target import check_type
 
 _DEFAULT_TYPES = ("deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch")
-_DESCRIPTORS = 10_240
 
 
 def run_daemon(
@@ -49,8 +47,7 @@ def run_daemon(
         if names and options.all_namespaces:
             raise InputError("give either -n or -A, not both")
         targets = selections([check_type(name) for name in _split(types)], names, options.selector)
-        if (endpoint := make_endpoint(*listening)) is not None:
-            _allow_many_connections()
+        endpoint = make_endpoint(*listening)
         renderer = choose_renderer(output, TextOptions(), mode="daemon", is_terminal=os.isatty(STDOUT))
         return run_session(
             lambda tracker: serve(tracker, targets, options, reports, endpoint),
@@ -68,17 +65,6 @@ def selections(types: Sequence[str], namespaces: Sequence[str | None], selector:
     return [
         Target(each, None, name, labels) for each in types or _DEFAULT_TYPES for name in namespaces or [None]
     ]
-
-
-def _allow_many_connections() -> None:
-    """With the usual 1,024 descriptors, waiting clients would leave none for the streams."""
-    with suppress(ImportError, OSError, ValueError):
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(_DESCRIPTORS, hard)
-        if 0 <= soft < wanted:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _split(values: Sequence[str]) -> list[str]:

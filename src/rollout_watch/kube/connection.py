@@ -103,8 +103,8 @@ class Connection:
 async def _read(chunks: AsyncIterator[bytes], limit: int | None) -> bytes:
     parts, size = [], 0
     async for chunk in chunks:
-        parts.append(chunk)
+        parts.append(chunk if limit is None else chunk[: limit - size])
         size += len(chunk)
         if limit is not None and size >= limit:
             break
-    return b"".join(parts)[:limit]
+    return b"".join(parts)

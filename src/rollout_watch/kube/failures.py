@@ -28,6 +28,10 @@ class TransportError(RequestError):
         self.permanent = permanent
 
 
+class TooManyWatches(RequestError):
+    """One more would leave the process too few open files for anything else."""
+
+
 class ApiError(RequestError):
     """The server, or a proxy before it, answered with an error."""
 

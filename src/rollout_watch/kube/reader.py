@@ -2,21 +2,25 @@
 
 import math
 import re
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from urllib.parse import quote
 
 import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
 from msgspec import Struct
 
+from rollout_watch.base import log
+from rollout_watch.kube import open_files
 from rollout_watch.kube.connection import Connection
-from rollout_watch.kube.failures import TransportError
+from rollout_watch.kube.failures import TooManyWatches, TransportError
 from rollout_watch.kube.resources import Resource
 
 # The server ends a healthy watch itself, so silence for this much longer is a dead connection.
 _SILENCE_MARGIN = 15.0
 _PROMPT_SECONDS = 10.0
+# Of all resources together: this many lists, and this many watches that have yet to be answered.
+_IN_FLIGHT = 32
 # A tail may take this much for each line that was asked for, but no less than 8 KiB.
 _BYTES_PER_LINE = 512
 _LARGEST_TAIL = 2**23
@@ -52,8 +56,14 @@ class Reader:
         self._connection = connection
         # When a page of any list last arrived, on the event loop's clock.
         self.answered_at = -math.inf
+        self._list_slots = anyio.Semaphore(_IN_FLIGHT, fast_acquire=True)
+        self._watch_slots = anyio.Semaphore(_IN_FLIGHT, fast_acquire=True)
+        self._watches = 0
+        self._has_warned = False
 
-    async def page(self, query: Query, *, limit: int, token: str = "") -> bytes:
+    async def page(
+        self, query: Query, *, limit: int, token: str = "", most_bytes: int | None = None
+    ) -> bytes:
         """One page of a consistent list: with no resourceVersion, it cannot be stale."""
         # On a pooled connection, the request would go out before a cancellation is noticed.
         await checkpoint_if_cancelled()
@@ -61,13 +71,15 @@ class Reader:
         if token:
             parameters.append(("continue", token))
         accept = _accept(query, "PartialObjectMetadataList")
-        body = await self._connection.get(_path(query), parameters, accept=accept)
+        async with self._list_slots:
+            body = await self._connection.get(_path(query), parameters, accept=accept, limit=most_bytes)
         self.answered_at = anyio.current_time()
         return body
 
     async def one(self, query: Query) -> bytes:
         path = f"{_path(query)}/{_segment(query.name or '')}"
-        return await self._connection.get(path, accept=_accept(query, "PartialObjectMetadata"))
+        async with self._list_slots:
+            return await self._connection.get(path, accept=_accept(query, "PartialObjectMetadata"))
 
     @asynccontextmanager
     async def watch(self, query: Query, *, after: str, seconds: int) -> AsyncIterator[AsyncIterator[bytes]]:
@@ -80,12 +92,24 @@ class Reader:
         ]
         accept = _accept(query, "PartialObjectMetadata")
         silence = seconds + _SILENCE_MARGIN
-        async with (
-            prompt_answer(self._connection) as answered,
-            self._connection.stream(_path(query), parameters, accept=accept, silence=silence) as chunks,
-        ):
-            answered()
-            yield chunks
+        stream = self._connection.stream(_path(query), parameters, accept=accept, silence=silence)
+        self._check_room_for_watch()
+        self._watches += 1
+        try:
+            async with AsyncExitStack() as stack:
+                async with self._watch_slots, prompt_answer(self._connection):
+                    chunks = await stack.enter_async_context(stream)
+                yield chunks
+        finally:
+            self._watches -= 1
+
+    def _check_room_for_watch(self) -> None:
+        if self._watches >= open_files.most_watches():
+            why = open_files.describe_limit()
+            if not self._has_warned:
+                self._has_warned = True
+                log.warning("too many streams to watch them all, so polling the rest", why=why)
+            raise TooManyWatches(why)
 
     async def openapi(self, resource: Resource) -> bytes:
         """The OpenAPI v3 document of a custom resource's group and version."""
@@ -105,11 +129,11 @@ class Reader:
 
 
 @asynccontextmanager
-async def prompt_answer(connection: Connection) -> AsyncIterator[Callable[[], None]]:
-    """A deadline for requests that a live server answers at once. Calling the value lifts it."""
+async def prompt_answer(connection: Connection) -> AsyncIterator[None]:
+    """A deadline for requests that a live server answers at once."""
     await connection.authenticate()
     with anyio.move_on_after(_PROMPT_SECONDS) as limit:
-        yield lambda: setattr(limit, "deadline", math.inf)
+        yield
     if limit.cancelled_caught:
         raise TransportError(f"no answer within {_PROMPT_SECONDS:g} s")
 

@@ -4,6 +4,7 @@ kubernetes-asyncio's own session follows redirects, reads netrc, re-quotes paths
 change its client certificate, sets no keepalive, and hangs on its 101st connection.
 """
 
+import errno
 import os
 import socket
 import ssl
@@ -15,6 +16,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from rollout_watch.kube import open_files
 from rollout_watch.kube.addresses import printable
 from rollout_watch.kube.body import FAILURES, Body, abort
 from rollout_watch.kube.credentials import Credential, CredentialSource
@@ -139,6 +141,8 @@ def _cause(error: BaseException, silence: float) -> tuple[str, bool]:
             return "the response was cut short or garbled", False
         case aiohttp.ClientResponseError() | aiohttp.http.HttpProcessingError():
             return "the answer is not valid HTTP", False
+        case OSError(errno=errno.EMFILE):
+            return f"too many open files: {open_files.describe_limit()}", False
         case OSError(errno=int(number)):
             return os.strerror(number).lower(), False
         case ValueError():

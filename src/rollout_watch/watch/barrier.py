@@ -102,7 +102,8 @@ class ReadBarrier:
             return not has_seen
 
         try:
-            fresh = await reflector.source.list(scope, metadata_only=True, wants=is_ahead)
+            async with reflector.source.list_slots:
+                fresh = await reflector.source.list(scope, metadata_only=True, wants=is_ahead)
         except RequestError as failure:
             await anyio.sleep(self._backoff.next_pause(failure))
             reflector.relist(f"a fresh read failed: {failure}")

@@ -13,6 +13,8 @@ Listener: TypeAlias = Callable[[Snapshot, bool], None]
 class Cache:
     def __init__(self) -> None:
         self.objects: dict[Key, Snapshot] = {}
+        # So that a stream for each namespace costs no more than one for all.
+        self._by_namespace: dict[str | None, dict[Key, None]] = {}
         self.listeners: list[Listener] = []
 
     def put(self, new: Snapshot) -> None:
@@ -23,6 +25,8 @@ class Cache:
             if is_same_version and old.pod_template == new.pod_template and old.body == new.body:
                 return
             new.key, new.relabelled = old.key, not new.has_labels_of(old)
+        else:
+            self._by_namespace.setdefault(new.key[0], {})[new.key] = None
         self.objects[new.key] = new
         for listener in self.listeners:
             listener(new, False)
@@ -30,6 +34,10 @@ class Cache:
 
     def remove(self, last: Snapshot) -> None:
         if self.objects.pop(last.key, None) is not None:
+            siblings = self._by_namespace[last.key[0]]
+            del siblings[last.key]
+            if not siblings:
+                del self._by_namespace[last.key[0]]
             for listener in self.listeners:
                 listener(last, True)
 
@@ -44,7 +52,9 @@ class Cache:
 
     def within(self, scope: Scope) -> list[Snapshot]:
         """The objects in the scope's area, whatever their labels."""
-        if scope.namespace is None or scope.name is None:
+        if scope.namespace is None:
             return [snapshot for key, snapshot in self.objects.items() if scope.spans(key)]
+        if scope.name is None:
+            return [self.objects[key] for key in self._by_namespace.get(scope.namespace, ())]
         only = self.objects.get((scope.namespace, scope.name))
         return [only] if only else []

@@ -1,6 +1,6 @@
 """One resource's cache, and the streams that its subscribers share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from anyio.abc import TaskGroup
 
@@ -9,7 +9,7 @@ from rollout_watch.watch.cache import Cache
 from rollout_watch.watch.decoder import Detail
 from rollout_watch.watch.listwatch import ListWatch
 from rollout_watch.watch.reflector import Reflector
-from rollout_watch.watch.scope import Area, Scope, plan
+from rollout_watch.watch.scope import FEW, Area, Excess, Scope, enclosing, plan
 from rollout_watch.watch.subscription import Stream, Subscription
 
 
@@ -24,7 +24,11 @@ class Informer:
         self._subscriptions: set[Subscription] = set()
         self._streams: dict[Scope, Stream] = {}
         self._forbidden: set[Area] = set()
-        self._crowded: set[Area] = set()
+        self._too_wide: dict[Excess, set[Area]] = {
+            "forbidden": self._forbidden,
+            "crowded": set(),
+            "bulky": set(),
+        }
         source.outdated.add(self._restart)
 
     @property
@@ -39,17 +43,20 @@ class Informer:
         subscription = Subscription(scopes, quiet)
         self._subscriptions.add(subscription)
         self.source.widen(detail)
-        if (serving := self._running_streams_for(scopes)) is None:
-            self._replan()
-        else:
+        if (serving := self._running_streams_for(scopes)) is not None:
             subscription.assign(serving)
+        elif self._stands_apart(scopes):
+            subscription.assign(self._serve(set(scopes)))
+        else:
+            self._replan()
         return subscription
 
     def unsubscribe(self, subscription: Subscription) -> None:
         subscription.changed.clear()  # A fresh read may still be under way.
         self._subscriptions.discard(subscription)
+        held = [self._streams[reflector.scope] for reflector in subscription.reflectors]
         subscription.assign({})
-        self._close_idle_streams()
+        self._close_if_idle(held)
 
     def _running_streams_for(self, scopes: Collection[Scope]) -> dict[Scope, Stream] | None:
         serving = {}
@@ -57,23 +64,40 @@ class Informer:
             wider = (
                 stream
                 for wide, stream in self._streams.items()
-                if wide.area not in self._forbidden and wide.covers(scope)
+                if wide.namespace in (None, scope.namespace)
+                and wide.area not in self._forbidden
+                and wide.covers(scope)
             )
             if (stream := self._streams.get(scope) or next(wider, None)) is None:
                 return None
             serving[scope] = stream
         return serving
 
+    def _stands_apart(self, scopes: Collection[Scope]) -> bool:
+        """Whether they are in a namespace that no other stream reaches, or can be widened to reach."""
+        namespace = enclosing(scopes).namespace
+        if namespace is None or (None, None) not in self._forbidden:
+            return False
+        return {None, namespace}.isdisjoint([scope.namespace for scope in self._streams])
+
     def _replan(self) -> None:
-        needs = {scope for subscription in self._subscriptions for scope in subscription.scopes}
-        serving: dict[Scope, Stream] = {}
-        for scope, served in plan(needs, forbidden=self._forbidden, crowded=self._crowded).items():
-            serving |= dict.fromkeys(served, self._streams.get(scope) or self._open(scope))
+        serving = self._serve({scope for each in self._subscriptions for scope in each.scopes})
         for subscription in self._subscriptions:
             subscription.assign(serving)
-        self._close_idle_streams()
+        self._close_if_idle(self._streams.values())
         for subscription in list(self._subscriptions):
             subscription.changed.notify()
+
+    def _serve(self, needs: set[Scope]) -> dict[Scope, Stream]:
+        serving: dict[Scope, Stream] = {}
+        crowded, bulky = self._too_wide["crowded"], self._too_wide["bulky"]
+        for scope, served in plan(needs, forbidden=self._forbidden, crowded=crowded, bulky=bulky).items():
+            stream = self._streams.get(scope) or self._open(scope)
+            stream.reflector.serves_few = len(served) <= FEW and all(
+                each.area != scope.area for each in served
+            )
+            serving |= dict.fromkeys(served, stream)
+        return serving
 
     def _open(self, scope: Scope) -> Stream:
         reflector = Reflector(self.source, self.cache, scope)
@@ -98,23 +122,27 @@ class Informer:
         if not all(subscription.quiet for subscription in stream.subscriptions):
             self.stream_changed.notify(reflector)
 
-    def _narrow(self, reflector: Reflector, forbidden: bool) -> None:
-        known = self._forbidden if forbidden else self._crowded
+    def _narrow(self, reflector: Reflector, excess: Excess) -> None:
+        known = self._too_wide[excess]
         if reflector.scope.area not in known:
             known.add(reflector.scope.area)
-            self._replan()
+            stream = self._streams[reflector.scope]
+            if any(each.is_narrower_than(stream) for each in stream.subscriptions):
+                self._replan()
 
-    def _close_idle_streams(self) -> None:
-        idle = [scope for scope, stream in self._streams.items() if not stream.subscriptions]
+    def _close_if_idle(self, streams: Iterable[Stream]) -> None:
+        idle = [stream.reflector.scope for stream in streams if not stream.subscriptions]
         for scope in idle:
             stream = self._streams.pop(scope)
             stream.close()
             self.stream_changed.notify(stream.reflector)
         if idle and (self._streams or self.cache.listeners):
-            self._forget_unwatched()
+            self._forget_unwatched(idle)
 
-    def _forget_unwatched(self) -> None:
-        areas = {scope.area for scope in self._streams}
-        for (namespace, name), snapshot in list(self.cache.objects.items()):
+    def _forget_unwatched(self, closed: list[Scope]) -> None:
+        snapshots = [snapshot for scope in closed for snapshot in self.cache.within(scope)]
+        areas = {(scope.namespace, scope.name) for scope in self._streams} if snapshots else set()
+        for snapshot in snapshots:
+            namespace, name = snapshot.key
             if areas.isdisjoint([(None, None), (namespace, None), (None, name), (namespace, name)]):
                 self.cache.remove(snapshot)

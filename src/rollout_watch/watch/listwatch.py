@@ -16,10 +16,12 @@ from rollout_watch.kube.failures import ApiError
 from rollout_watch.kube.reader import Query, Reader
 from rollout_watch.kube.resources import Resource
 from rollout_watch.watch.decoder import METADATA, Decoder, Detail
-from rollout_watch.watch.scope import FEW, Key, Scope
+from rollout_watch.watch.scope import FEW, Excess, Key, Scope
 from rollout_watch.watch.snapshot import Snapshot
 
 PAGE_SIZE = 500
+# A larger page is dropped unread, and asked for again with fewer objects.
+PAGE_BYTES = 8 * 2**20
 # Streams that break together share one discovery.
 _JUST_READ = 0.1
 
@@ -91,22 +93,30 @@ class ListWatch:
         scope: Scope,
         *,
         metadata_only: bool = False,
-        on_more: Callable[[], object] | None = None,
+        first_page_bytes: int = PAGE_BYTES,
+        gives_way: Callable[[Excess], object] = lambda _: None,
         wants: Callable[[Snapshot], bool] | None = None,
     ) -> Listing:
-        """Every page of the scope. `on_more` hears that the first page was not the last."""
+        """Every page of the scope. `gives_way` hears of many or large objects, and may cancel the list."""
         decoder = self._metadata_decoder if metadata_only else self.decoder
         query, wants = self._query(scope, decoder), wants or decoder.wants
-        page = decoder.page(await self._reader.page(query, limit=PAGE_SIZE))
-        listing = Listing(
-            {snapshot.key: snapshot for snapshot in filter(wants, page.snapshots)}, page.version
-        )
-        if page.token and on_more is not None:
-            on_more()
-        while page.token:
-            page = decoder.page(await self._reader.page(query, limit=PAGE_SIZE, token=page.token))
+        listing, limit, token, most_bytes = Listing({}, ""), PAGE_SIZE, "", first_page_bytes
+        while True:
+            body = await self._reader.page(query, limit=limit, token=token, most_bytes=most_bytes)
+            if len(body) == most_bytes:
+                gives_way("bulky")
+                limit = _page_size(body.count(b'"resourceVersion"') - 1, len(body))
+                body = await self._reader.page(query, limit=limit, token=token)
+            page = decoder.page(body)
             listing.objects.update((snapshot.key, snapshot) for snapshot in filter(wants, page.snapshots))
-        return listing
+            listing.version = listing.version or page.version
+            if not page.token:
+                return listing
+            if not token:
+                gives_way("crowded")
+            # A selector can leave a page empty, which tells nothing of the objects' size.
+            limit = _page_size(len(page.snapshots), len(body)) if page.snapshots else limit
+            token, most_bytes = page.token, PAGE_BYTES
 
     async def get(self, scope: Scope) -> Listing:
         """A named object, for those who may get it but not list it."""
@@ -140,6 +150,11 @@ class ListWatch:
         labels = scope.labels.text if scope.labels else None
         query = Query(self.resource, scope.namespace, scope.name, labels, scope.fields, decoder.metadata_only)
         return replace(query, secret_data=True) if self.is_private and not decoder.metadata_only else query
+
+
+def _page_size(objects: int, size: int) -> int:
+    """How many objects like these to ask for, with room for some larger ones."""
+    return max(1, min(PAGE_SIZE, int(0.75 * PAGE_BYTES * objects / size)))
 
 
 def is_older(version: str | None, than: str | None) -> bool:

@@ -12,13 +12,13 @@ from rollout_watch.base.clock import Wakeup, now
 from rollout_watch.base.events import StreamState
 from rollout_watch.base.listeners import Listeners
 from rollout_watch.kube.backoff import Backoff
-from rollout_watch.kube.failures import ApiError, RequestError, TransportError
+from rollout_watch.kube.failures import ApiError, RequestError, TooManyWatches, TransportError
 from rollout_watch.kube.resources import is_built_in
 from rollout_watch.watch.cache import Cache
 from rollout_watch.watch.decoder import Decoder, LineBuffer
-from rollout_watch.watch.listwatch import Listing, ListWatch, is_older
+from rollout_watch.watch.listwatch import PAGE_BYTES, Listing, ListWatch, is_older
 from rollout_watch.watch.rights import REFUSALS, Rights, Verb
-from rollout_watch.watch.scope import Scope
+from rollout_watch.watch.scope import Excess, Scope
 
 _WATCH_SECONDS = (45, 60)
 # A resumed watch can still answer 410, so it has to last this long to count.
@@ -26,6 +26,9 @@ _RESUME_PROBATION = 0.25
 # A watch that brought nothing and ended sooner than this did not work.
 _SHORTEST_WATCH = 1.0
 _RENEWAL_SPACING = 0.1
+# A stream for a few objects gives way after this much of a first page, or of events that are this large.
+_BULK = 2 * 2**20
+_BULKY_EVENT = 2**16
 _POLL_INTERVAL = 2.0
 _POLL_INTERVAL_PER_OBJECT = 0.005
 
@@ -37,8 +40,10 @@ class Reflector:
         self.source = source
         self.cache = cache
         self.changed: Listeners[[Reflector]] = Listeners()
-        # The scope is forbidden (True) or crowded. A listener may close it and open narrower ones.
-        self.too_wide: Listeners[[Reflector, bool]] = Listeners()
+        # A listener may close it and open narrower ones.
+        self.too_wide: Listeners[[Reflector, Excess]] = Listeners()
+        # A few narrower streams could take its place.
+        self.serves_few = False
         self.closed = False
         self.scope = scope
         self.state: State = "starting"
@@ -53,6 +58,7 @@ class Reflector:
         self.polling = False
         self.progress = Wakeup()
         self._must_list = True
+        self._bulk = 0
         self._rights = Rights()
         self._verb: Verb = "list"
         self._failures_in_a_row = 0
@@ -89,6 +95,10 @@ class Reflector:
             with anyio.CancelScope() as self._cycle:
                 try:
                     await self._follow()
+                except TooManyWatches as why:
+                    self._rights.give_up("watch")
+                    self._must_list |= self.state != "synced"
+                    self.polling, self.message = True, f"polling, because {why}"
                 except RequestError as failure:
                     await anyio.sleep(await self._recover(failure))
 
@@ -122,7 +132,10 @@ class Reflector:
         if self._rights.may_try("list"):
             self._verb = "list"
             try:
-                return await self.source.list(self.scope, on_more=self._on_crowd)
+                first_page_bytes = _BULK if self.serves_few else PAGE_BYTES
+                return await self.source.list(
+                    self.scope, first_page_bytes=first_page_bytes, gives_way=self._on_excess
+                )
             except ApiError as error:
                 if error.code not in REFUSALS or "list" in self._rights.granted or not self._is_one_object():
                     raise
@@ -136,12 +149,12 @@ class Reflector:
         needs_namespace = self.source.resource.namespaced
         return self.scope.name is not None and (self.scope.namespace is not None or not needs_namespace)
 
-    def _on_crowd(self) -> None:
-        if not self._rights.granted:
-            self._gives_way(forbidden=False)
+    def _on_excess(self, excess: Excess) -> None:
+        if excess == "bulky" or not self._rights.granted:
+            self._gives_way(excess)
 
-    def _gives_way(self, *, forbidden: bool) -> bool:
-        self.too_wide.notify(self, forbidden)
+    def _gives_way(self, excess: Excess) -> bool:
+        self.too_wide.notify(self, excess)
         return self.closed
 
     def _swap_in(self, listing: Listing, asked_at: float) -> None:
@@ -181,6 +194,8 @@ class Reflector:
         await anyio.sleep_until(started_at + _RENEWAL_SPACING)
 
     def _apply(self, decoder: Decoder, lines: bytes | memoryview) -> None:
+        if self.closed:
+            return
         changes, error = decoder.changes(lines)
         cache, wants = self.cache, decoder.wants
         for change, snapshot in changes:
@@ -199,6 +214,10 @@ class Reflector:
         if error is not None:
             raise error
         self.progress.set()
+        if len(lines) > _BULKY_EVENT * len(changes):
+            self._bulk += len(lines)
+            if self._bulk > _BULK:
+                self._gives_way("bulky")
 
     async def _pause_between_polls(self) -> None:
         if not self.polling:
@@ -233,12 +252,12 @@ class Reflector:
 
     def _refused(self, failure: RequestError) -> float:
         if self._verb == "watch":
-            if not self._gives_way(forbidden=False):
+            if not self._gives_way("crowded"):
                 self._rights.give_up("watch")
                 self._must_list |= self.state != "synced"
             return 0.0
         self._must_list = True
-        if not self._gives_way(forbidden=True):
+        if not self._gives_way("forbidden"):
             verbs = "get, list and watch" if self._verb == "get" else "list and watch"
             self._set_state("forbidden", f"grant {verbs} on {self._subject()} ({failure})", failure)
         return self._slow_backoff.next_pause()

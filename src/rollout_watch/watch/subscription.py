@@ -66,6 +66,9 @@ class Subscription:
     def is_ghost(self, newcomer: Snapshot) -> bool:
         return any(stream.barrier.is_ghost(claim, newcomer) for stream, claim in self._claims.items())
 
+    def is_narrower_than(self, stream: Stream) -> bool:
+        return any(scope.area != stream.reflector.scope.area for scope in self._claims[stream].scopes)
+
     def assign(self, serving: dict[Scope, Stream]) -> None:
         """Move to the streams that serve its scopes; with none, let go of all."""
         parts: dict[Stream, list[Scope]] = {}
