@@ -19,6 +19,10 @@ class Malformed(Exception):
     """A field that the verdict depends on has the wrong type."""
 
 
+class TooLarge(Exception):
+    """Judging it would hold up every other object."""
+
+
 def section(parent: Json, key: str) -> Json:
     value = parent.get(key)
     return value if isinstance(value, dict) else _EMPTY

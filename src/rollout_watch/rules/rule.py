@@ -8,13 +8,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rollout_watch.base.model import Json, Projection, Status, Verdict
+from rollout_watch.base.nesting import TOO_DEEP
 from rollout_watch.base.projection import union
-from rollout_watch.rules.fields import Malformed, one_line, section
+from rollout_watch.rules.fields import Malformed, TooLarge, one_line, section
 from rollout_watch.rules.verdicts import assumed, current, lagging, terminating
 
 SKIP_ANNOTATION = "rollout-watch.io/skip"
 SKIPPED = assumed("Skipped", f"skipped by the annotation {SKIP_ANNOTATION}", rule="skip")
 
+_TOO_DEEP = Verdict(
+    Status.UNKNOWN,
+    "TooDeep",
+    "nested too deeply to be read",
+    hint="use --assume-ready, or the skip annotation",
+)
 _COMMON_READS: Projection = {"metadata": {"annotations": {SKIP_ANNOTATION: True}}}
 
 
@@ -61,7 +68,9 @@ class Rule:
             metadata = section(obj, "metadata")
             if "annotations" in metadata and section(metadata, "annotations").get(SKIP_ANNOTATION) == "true":
                 return SKIPPED
-            if metadata.get("deletionTimestamp") and self.minds_deletion:
+            if TOO_DEEP in obj and self is not ASSUME_READY:
+                verdict = _TOO_DEEP
+            elif metadata.get("deletionTimestamp") and self.minds_deletion:
                 verdict = self._judge_deleted(obj, context)
             elif self.checks_generation:
                 verdict = lagging(obj, section(obj, "status")) or self.decide(obj, context)
@@ -69,6 +78,8 @@ class Rule:
                 verdict = self.decide(obj, context)
         except Malformed as error:
             verdict = Verdict(Status.UNKNOWN, "Malformed", str(error))
+        except TooLarge as error:
+            verdict = Verdict(Status.UNKNOWN, "TooLarge", str(error), hint="write a rule for its kind")
         except Exception as error:
             message = one_line(f"the rule raised {type(error).__name__}: {error}")
             verdict = Verdict(Status.UNKNOWN, "RuleError", message, hint="try the rule with `check -f`")

@@ -97,7 +97,7 @@ class StatusSchema:
         """Returns how long the answer holds. A failure leaves the last one."""
         try:
             has_room = await self._schemas.has_room(self._source.resource)
-        except (RequestError, msgspec.DecodeError):
+        except (RequestError, msgspec.DecodeError, RecursionError):
             return _AFTER_FAILURE
         if self.statusless != (has_room is False):
             self.statusless = has_room is False

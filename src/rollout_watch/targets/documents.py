@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from rollout_watch.base import log
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import Json
+from rollout_watch.base.nesting import cut_short
 from rollout_watch.targets.files import check_count
 from rollout_watch.targets.yaml_scalars import resolve
 
@@ -18,12 +20,12 @@ _MAX_LIST_DEPTH = 100
 _BLANK = re.compile(r"[ \t\r\n\ufeff]*")
 
 
-def read_documents(text: str, place: str) -> Iterator[tuple[Any, str]]:
-    """Yield each document that is not empty, and its origin."""
+def read_documents(text: str, place: str, *, cut_deep: bool = False) -> Iterator[tuple[Any, str]]:
+    """Yield each document that is not empty, and its origin. Deep nesting is cut short, or refused."""
     if sum(map(text.count, _VALUE_STARTS)) > MAX_VALUES:
         raise InputError(f"{place}: more than the limit of about {MAX_VALUES:,} values; split it into files")
     try:
-        for number, document in enumerate(_parse(text, place), 1):
+        for number, document in enumerate(_parse(text, place, cut_deep), 1):
             if document is not None:
                 yield document, f"{place}, document {number}"
     except MemoryError:
@@ -55,28 +57,28 @@ def open_lists(document: Any, origin: str, depth: int = 0) -> Iterator[tuple[Jso
         yield from open_lists(item, f"{origin}, item {number}", depth + 1)
 
 
-def _parse(text: str, place: str) -> Iterable[Any]:
+def _parse(text: str, place: str, cut_deep: bool) -> Iterable[Any]:
     if not text.startswith("{", _skip_blank(text, 0)):
-        return _parse_yaml(text, place)
+        return _parse_yaml(text, place, cut_deep)
     try:
-        return _parse_json(text, place)
+        return _parse_json(text, place, cut_deep)
     except InputError as json_error:
         # YAML can start with a brace too.
         try:
-            return list(_parse_yaml(text, place))
+            return list(_parse_yaml(text, place, cut_deep))
         except InputError:
             if "\n---" in text or not re.match(r'\s*\{\s*"', text):
                 raise
             raise json_error from None
 
 
-def _parse_yaml(text: str, place: str) -> Iterator[Any]:
+def _parse_yaml(text: str, place: str, cut_deep: bool) -> Iterator[Any]:
     from rollout_watch.targets.yaml_reader import read_yaml
 
-    return read_yaml(text, place)
+    return read_yaml(text, place, cut_deep=cut_deep)
 
 
-def _parse_json(text: str, place: str) -> list[Any]:
+def _parse_json(text: str, place: str, cut_deep: bool) -> list[Any]:
     replaced = False
 
     def as_mapping(pairs: list[tuple[str, Any]]) -> Json:
@@ -98,6 +100,9 @@ def _parse_json(text: str, place: str) -> list[Any]:
             problem = error.msg.removesuffix(" at").removesuffix(" starting")
             raise InputError(f"{origin}, line {error.lineno}: broken JSON: {problem}") from None
         except RecursionError:
+            if cut_deep:
+                with suppress(RecursionError):
+                    return _parse_json(cut_short(text.encode()).decode(), place, False)
             raise InputError(f"{origin}: the JSON is nested too deeply") from None
         except ValueError:
             raise InputError(f"{origin}: a number has too many digits") from None

@@ -13,6 +13,7 @@ from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, Se
 
 from rollout_watch.base import log
 from rollout_watch.base.errors import InputError
+from rollout_watch.base.nesting import DEEPEST, TOO_DEEP
 from rollout_watch.targets.yaml_errors import Refusal, explain, refusing_no_break_spaces
 from rollout_watch.targets.yaml_scalars import as_key, resolve
 
@@ -20,6 +21,8 @@ MAX_DEPTH = 200
 MAX_ALIASED_VALUES = 1_000_000
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+# libyaml gives up at 1,000 levels, so it must not see them.
+_DEEP_INDENT = "\n" + " " * 800
 _OBJECT_STARTS = ("apiVersion", "kind", "metadata")
 _TAG = "tag:yaml.org,2002:"
 _RESOLVED_TAGS = {f"{_TAG}{name}" for name in ("null", "bool", "int", "float")}
@@ -31,13 +34,15 @@ class _Anchor(NamedTuple):
     height: int
 
 
-def read_yaml(text: str, place: str) -> Iterator[Any]:
+def read_yaml(text: str, place: str, *, cut_deep: bool = False) -> Iterator[Any]:
     """Each document, None for an empty one. Errors never quote the text, which may be a Secret."""
     # Files that were joined with cat keep their byte order marks.
     text = text.replace("\n\ufeff", "\n")
     # A Helm template that trims a line break leaves a comment touching the separator; kubectl splits there.
     text = re.sub(r"(?m)^---#", "--- #", text) if "---#" in text else text
-    number, builder = 1, _Builder(text)
+    if cut_deep and _DEEP_INDENT in text:
+        text = re.sub(f"(?:{_DEEP_INDENT}.*)+", f"{_DEEP_INDENT}{TOO_DEEP}", text)
+    number, builder = 1, _Builder(text, cut_deep)
     try:
         for document in builder.documents():
             yield document
@@ -55,7 +60,8 @@ def read_yaml(text: str, place: str) -> Iterator[Any]:
 
 
 class _Builder:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, cut_deep: bool) -> None:
+        self._cut_deep = cut_deep
         self._next: Any = refusing_no_break_spaces(_Parser(text).get_event, text)
         self._anchors: dict[str, _Anchor] = {}
         self._built = 0
@@ -126,6 +132,8 @@ class _Builder:
         if type(event) is ScalarEvent:
             return _scalar(event)
         depth += 1
+        if depth > MAX_DEPTH and self._cut_deep:
+            return self._skip(event)
         self._reach(depth, event)
         if type(event) is MappingStartEvent:
             return self._mapping(depth)
@@ -133,6 +141,15 @@ class _Builder:
         while type(event := self._next()) is not SequenceEndEvent:
             items.append(self._node(event, depth))
         return items
+
+    def _skip(self, start: Any) -> str:
+        depth = 1
+        while depth:
+            event = self._next()
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > DEEPEST:
+                self._reach(depth, start)
+        return TOO_DEEP
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}

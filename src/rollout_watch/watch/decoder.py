@@ -1,8 +1,9 @@
 """Bytes from the server in, snapshots out. What nobody reads is skipped by the parser, not built."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Generic, TypedDict, TypeVar
+from typing import Any, Generic, TypeAlias, TypedDict, TypeVar
 from zlib import crc32
 
 import msgspec
@@ -10,6 +11,7 @@ from msgspec import Raw, Struct
 
 from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json, Projection
+from rollout_watch.base.nesting import cut_short, mark_if_cut
 from rollout_watch.base.pod_template import PodTemplate, read_template
 from rollout_watch.base.projection import keys, prune, union
 from rollout_watch.kube.failures import ApiError, TransportError
@@ -35,8 +37,11 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # etcd holds objects of 1.5 MiB by default.
 _LONGEST_LINE = 64 * 2**20
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError, TypeError, AttributeError)
+# One object is to blame for these, so each is then decoded by itself.
+_ODD = (msgspec.ValidationError, RecursionError)
 
 _T = TypeVar("_T")
+_Events: TypeAlias = tuple[list[tuple[str, Snapshot]], ApiError | None]
 
 
 class Detail(Struct, frozen=True):
@@ -87,6 +92,7 @@ class _Change(Struct, Generic[_T], gc=False):
 
 
 _raw_changes = msgspec.json.Decoder(_Change[Raw]).decode_lines
+_skim = msgspec.json.Decoder(Raw).decode_lines
 
 
 class LineBuffer:
@@ -137,10 +143,10 @@ class Decoder:
         try:
             try:
                 listed = self._page.decode(body)
-            except msgspec.ValidationError:
-                listed = msgspec.json.decode(body, type=_List[Raw])
-                listed.items = [self._object(item) for item in listed.items or ()]
-            snapshots = [self._snapshot(item) for item in listed.items or ()]
+                snapshots = [self._snapshot(item) for item in listed.items or ()]
+            except _ODD as odd:
+                listed = msgspec.json.decode(_readable(body, odd), type=_List[Raw])
+                snapshots = [self._snapshot(self._odd_object(item)) for item in listed.items or ()]
         except _UNREADABLE:
             raise TransportError("the reply is not a Kubernetes list") from None
         for snapshot in snapshots:
@@ -149,35 +155,43 @@ class Decoder:
 
     def one(self, body: bytes) -> Snapshot:
         try:
-            return self._snapshot(self._object(body))
+            try:
+                return self._snapshot(self._one.decode(body))
+            except _ODD as odd:
+                return self._snapshot(self._odd_object(_readable(body, odd)))
         except _UNREADABLE:
             raise TransportError("the reply is not a Kubernetes object") from None
 
-    def changes(self, lines: bytes | memoryview) -> tuple[list[tuple[str, Snapshot]], ApiError | None]:
+    def changes(self, lines: bytes | memoryview) -> _Events:
         """The watch events in whole lines, and the error that ends them, if any."""
         try:
             try:
-                changes = self._changes.decode_lines(lines)
-            except msgspec.ValidationError:
-                changes = [_Change(raw.type, self._object(raw.object)) for raw in _raw_changes(lines)]
-            decoded: list[tuple[str, Snapshot]] = []
-            for change in changes:
-                if change.type == "ERROR":
-                    status = _raw_changes(lines)[len(decoded)].object
-                    return decoded, ApiError.from_status(msgspec.json.decode(status))
-                if change.type == "BOOKMARK":
-                    change.object["metadata"]["name"] = ""
-                decoded.append((change.type, self._snapshot(change.object)))
+                return self._events(self._changes.decode_lines(lines), lines)
+            except _ODD as odd:
+                lines = _readable(lines, odd)
+                changes = [_Change(raw.type, self._odd_object(raw.object)) for raw in _raw_changes(lines)]
+                return self._events(changes, lines)
         except _UNREADABLE:
             raise TransportError("the watch sent something that is not an event") from None
+
+    def _events(self, changes: list[_Change[Any]], lines: bytes | memoryview) -> _Events:
+        decoded: list[tuple[str, Snapshot]] = []
+        for change in changes:
+            if change.type == "ERROR":
+                status = _raw_changes(lines)[len(decoded)].object
+                return decoded, ApiError.from_status(msgspec.json.decode(status))
+            if change.type == "BOOKMARK":
+                change.object["metadata"]["name"] = ""
+            decoded.append((change.type, self._snapshot(change.object)))
         return decoded, None
 
-    def _object(self, data: bytes | Raw) -> Any:
+    def _odd_object(self, data: bytes | Raw) -> Json:
         try:
-            return self._one.decode(data)
+            obj: Json = self._one.decode(data)
         except msgspec.ValidationError:
             # A field has another type than its rule expects, and that is for the rule to judge.
-            return prune(msgspec.json.decode(data, type=Json), self._kept)
+            obj = prune(msgspec.json.decode(data, type=Json), self._kept)
+        return mark_if_cut(obj, bytes(data))
 
     def _snapshot(self, body: Json) -> Snapshot:
         snapshot = Snapshot.of(body)
@@ -199,6 +213,15 @@ class Decoder:
         if self._keeps_annotations:
             (body["metadata"].get("annotations") or {}).pop(_LAST_APPLIED, None)
         return snapshot
+
+
+def _readable(data: bytes | memoryview, odd: Exception) -> bytes:
+    if not isinstance(odd, RecursionError):
+        # An odd field may have stopped the parser before it reached a deep one.
+        with suppress(RecursionError):
+            _skim(data)
+            return bytes(data)
+    return cut_short(bytes(data))
 
 
 # The events of a rollout repeat one template.

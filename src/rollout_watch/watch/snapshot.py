@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json
+from rollout_watch.base.nesting import TOO_DEEP
 from rollout_watch.base.pod_template import PodTemplate
 from rollout_watch.watch.scope import Key
 
@@ -43,7 +44,10 @@ class Snapshot(Struct, gc=False):
 
     @property
     def body(self) -> Json:
-        body: Json = self._content if isinstance(self._content, dict) else _unpack(self._content)
+        try:
+            body: Json = self._content if isinstance(self._content, dict) else _unpack(self._content)
+        except RecursionError:  # It could just be decoded, with a shorter stack than this.
+            body = {"metadata": {"namespace": self.key[0], "name": self.key[1]}, TOO_DEEP: True}
         return body
 
     @property
@@ -74,5 +78,5 @@ class Snapshot(Struct, gc=False):
         if isinstance(self._content, dict):
             try:  # noqa: SIM105
                 self._content = _encode(self._content)
-            except OverflowError:
-                pass  # A number of over 64 bits; such an object stays as it is.
+            except (OverflowError, RecursionError):
+                pass  # A number of over 64 bits, or deep nesting; such an object stays as it is.

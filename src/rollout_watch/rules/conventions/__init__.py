@@ -1,20 +1,21 @@
 """How a kind with no rule of its own is judged: by what controllers commonly write."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
 from rollout_watch.base.model import Json, Status, Verdict
 from rollout_watch.base.projection import keys
+from rollout_watch.rules.conventions.bulk import distinct, without_bulk
 from rollout_watch.rules.conventions.condition_lists import holds_conditions
 from rollout_watch.rules.conventions.conditions import read_conditions
 from rollout_watch.rules.conventions.counters import SPEC_COUNTERS, read_counters
 from rollout_watch.rules.conventions.findings import Finding, Weight, heaviest
 from rollout_watch.rules.conventions.jobs import is_retry, is_success, job_noun, read_activity
 from rollout_watch.rules.conventions.values import STATE_NOUNS, is_aside, read_mirror, read_values
-from rollout_watch.rules.conventions.words import tokens, wordset
+from rollout_watch.rules.conventions.words import tokens
 from rollout_watch.rules.fields import entries, section, text
 from rollout_watch.rules.rule import Context, Rule
 from rollout_watch.rules.verdicts import STATUSLESS, assumed, lagging, no_status, paused, waiting
@@ -25,10 +26,6 @@ _GENERATION = re.compile(
 )
 # Copies of a cloud provider's record, whose words are not the controller's.
 _MIRRORS = ("atProvider", "observedState")
-# No convention reads the text under these keys.
-_IDENTIFIERS = wordset(
-    "address apiVersion group id image ip key kind name namespace nodeName path podName uid url value"
-)
 _DEEPEST = 3
 
 READS = keys("kind", "status", *(f"spec.{name}" for name in (*_PAUSE_FIELDS, *SPEC_COUNTERS)))
@@ -72,7 +69,7 @@ def read_status(obj: Json, context: Context) -> Verdict:
     status = obj.get("status")
     status = {"status": status} if isinstance(status, str) and status else section(obj, "status")
     job = job_noun(text(obj, "kind"))
-    news = findings(obj, status, job)
+    news = findings(obj, without_bulk(status), job)
     decisive = heaviest(news)
     if decisive is not None:
         proofs = [each for each in news if each.weight is decisive.weight is Weight.PROOF]
@@ -95,14 +92,17 @@ def findings(obj: Json, status: Json, job: str = "") -> list[Finding]:
         values = [_retried(found) for found in values]
     counters = read_counters(status, section(obj, "spec"), "status")
     own = [*conditions, *values, *counters]
-    parts = list(_read_parts(obj, status, "status", 1, job))
-    # A part's good news counts only when the whole says nothing about itself.
-    if any(found.weight > Weight.SIGN for found in own):
+    # A part's good news, or a doubt in its message, counts only when the whole says nothing about itself.
+    speaks = any(found.weight > Weight.SIGN for found in own)
+    parts = list(_read_parts(obj, status, "status", 1, "message" if speaks else "", job))
+    if speaks:
         parts = [found for found in parts if found.weight > Weight.PROOF]
     return [*own, *parts, *(read_activity(status) if job else ())]
 
 
-def _read_parts(obj: Json, holder: Json, path: str, depth: int, job: str = "") -> Iterator[Finding]:
+def _read_parts(
+    obj: Json, holder: Json, path: str, depth: int, ignore: str, job: str = ""
+) -> Iterator[Finding]:
     """The news of components, members and targets. A part's failure is not final for the whole."""
     for key, value in holder.items():
         if not isinstance(value, dict | list) or is_aside(key) or holds_conditions(key, value):
@@ -115,24 +115,16 @@ def _read_parts(obj: Json, holder: Json, path: str, depth: int, job: str = "") -
         about_state = bool(words) and (words[-1] in STATE_NOUNS or words[-1] in ("statuses", "scale"))
         # A job may keep its own state one level down.
         whole = bool(job) and isinstance(value, dict) and about_state and words[:-1] in ((), (job,), ("job",))
-        for part in _distinct(value) if isinstance(value, list) else [value]:
+        for part in map(
+            without_bulk, distinct(entries(holder, key), ignore) if isinstance(value, list) else [value]
+        ):
             place = f"{path}.{key}" + ("[]" if isinstance(value, list) else "")
             for found in read_conditions(obj, part, ""):
                 yield _of_a_part(found, True, f"{place}: ")
             for found in (*read_values(part, place, job if whole else ""), *read_counters(part, spec, place)):
                 yield found if whole else _of_a_part(found, about_state or depth > 1, "")
             if depth < _DEEPEST:
-                yield from _read_parts(obj, part, place, depth + 1)
-
-
-def _distinct(items: list[Any]) -> Iterable[Json]:
-    """Of parts that differ only in who they are, the first. An inventory can list thousands."""
-    found: dict[str, Json] = {}
-    for item in items:
-        if isinstance(item, dict):
-            news = [each for each in item.items() if each[0] not in _IDENTIFIERS or type(each[1]) is not str]
-            found.setdefault(repr(news), item)
-    return found.values()
+                yield from _read_parts(obj, part, place, depth + 1, ignore)
 
 
 def _of_a_part(found: Finding, proves: bool, prefix: str) -> Finding:

@@ -32,9 +32,10 @@ def conditions_of(status: Json) -> list[Json]:
             listed.append(value)
         else:
             listed += [{"type": name, **item} for name, item in value.items() if isinstance(item, dict)]
-    latest = {text(condition, "type"): condition for condition in listed}
+    latest = {name if type(name := each.get("type")) is str else "": each for each in listed}
     # Some controllers keep a log, in which nothing is ever set back to False.
-    if len(listed) > 1 and all(truth(condition) for condition in listed):
+    may_be_log = len(latest) < len(listed) or any(type_of(each) in _OPENINGS for each in listed[:2])
+    if may_be_log and len(listed) > 1 and all(truth(condition) for condition in listed):
         newest = max(reversed(listed), key=_changed_at)
         opened = all(type_of(each) in _OPENINGS for each in listed if each is not newest)
         arrived = opened and text(newest, "type") in (status.get("state"), status.get("phase"))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rollout_watch.base.model import Json
+from rollout_watch.rules.conventions.bulk import distinct
 from rollout_watch.rules.conventions.condition_lists import conditions_of, type_of
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
 from rollout_watch.rules.conventions.jobs import is_under_way
@@ -17,7 +18,7 @@ from rollout_watch.rules.conventions.words import (
     tone,
     wordset,
 )
-from rollout_watch.rules.fields import describe, scalar, text, truth
+from rollout_watch.rules.fields import TooLarge, describe, scalar, text, truth
 from rollout_watch.rules.verdicts import lagging_condition
 
 # Types that speak for the whole object; the first that is present sums up the others.
@@ -34,10 +35,15 @@ _ADVISORY = wordset("warning warnings deprecated deprecation upgradeable upgrada
 _DONE = wordset("available complete completed done finished ready reconciled succeeded success successful")
 _UNUSED = wordset("disabled skipped unused unmanaged")
 _UNUSED_AFTER_NOT = wordset("required needed configured enabled requested applicable used managed")
+# Each takes about 50 µs to weigh. Those that differ only in their numbers count as one.
+_MOST_CONDITIONS = 1000
 
 
 def read_conditions(obj: Json, status: Json, job: str) -> Iterator[Finding]:
-    conditions = conditions_of(status)
+    conditions = distinct(conditions_of(status))
+    if len(conditions) > _MOST_CONDITIONS:
+        raise TooLarge(f"its status has over {_MOST_CONDITIONS:,} different conditions, too many to judge")
+    all_stale = all(lagging_condition(obj, each) for each in conditions)
     summary = next((each for name in _SUMMARIES for each in conditions if type_of(each) == name), None)
     vouched = truth(summary) is True
     if status.get("conditions") == []:
@@ -50,7 +56,7 @@ def read_conditions(obj: Json, status: Json, job: str) -> Iterator[Finding]:
         stale = lagging_condition(obj, condition)
         if weight is None:
             # With nothing newer, even Degraded=False shows that the new spec has not been looked at.
-            if stale and all(lagging_condition(obj, each) for each in conditions):
+            if stale and all_stale:
                 yield Finding(Weight.DOUBT, stale)
         elif stale is None:
             good = weight in (Weight.PROOF, Weight.SIGN)

@@ -29,6 +29,8 @@ _SIZES = (
 _FRACTION = re.compile(r"(\d{1,9}) ?/ ?(\d{1,9})")
 
 SPEC_COUNTERS = _SIZES
+# With none of these in any key, nothing is counted. See bulk.py.
+COUNTER_WORDS = {*_ARRIVED, *_MISSING, *_WANTED, *map(str.lower, _SIZES), "date", "failed", "pods", "status"}
 
 
 def read_counters(status: Json, spec: Json, path: str) -> Iterator[Finding]:

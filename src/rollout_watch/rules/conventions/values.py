@@ -53,6 +53,8 @@ _ERROR_PARTS = wordset("message messages msg reason description details text")
 _PRESENT = re.compile(r"(?:current|observed)(\w*(?:Revision|Version|Hash)|State)")
 _NO_ERROR = (("no", "error"), ("no", "errors"))
 _EXPLANATIONS = ("message", "reason", "phaseReason", "statusMessage", "description", "details")
+# Whatever text is read here, its key has one of these in it. See bulk.py.
+TEXT_WORDS = {*STATE_NOUNS, *_FLAGS, *_ERRORS, *_ERROR_PARTS, "fail", "current", "observed", "desired"}
 
 
 def is_aside(key: str) -> bool:
