@@ -44,7 +44,7 @@ class Fleet:
         self.names = [name_of(index) for index in range(size)]
         self._has_pods = False
         self._just_written = set(self.names)
-        _each(
+        each(
             lambda name: self._api.patch_status(self._api.create(self.manifest(name)), status(1)), self.names
         )
 
@@ -53,7 +53,7 @@ class Fleet:
 
     def backdate(self) -> None:
         """Make all long ready. A status that was written just now has a wait read the pods."""
-        _each(self._backdate, self._just_written)
+        each(self._backdate, self._just_written)
         self._just_written.clear()
 
     def set_ready(self, name) -> None:
@@ -61,12 +61,12 @@ class Fleet:
         self._api.patch_status(self.ref(name), status(1))
 
     def set_unready(self, names) -> None:
-        _each(lambda name: self._api.patch_status(self.ref(name), status(0)), names)
+        each(lambda name: self._api.patch_status(self.ref(name), status(0)), names)
 
     def add_pods(self) -> None:
         """Give each Deployment its ReplicaSet and a ready pod."""
         if not self._has_pods:
-            _each(self._add_pod, self.names)
+            each(self._add_pod, self.names)
             self._has_pods = True
 
     def manifest(self, name) -> dict:
@@ -143,7 +143,7 @@ class Fleet:
         return self._api.create({**obj, "spec": spec})
 
 
-def _each(action, items) -> None:
+def each(action, items) -> None:
     with ThreadPoolExecutor(6) as pool:
         for _ in pool.map(action, items):
             pass
