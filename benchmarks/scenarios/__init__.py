@@ -1,8 +1,8 @@
 """Each scenario takes a Bench and returns a Section."""
 
-from benchmarks.scenarios import daemon, page, pods, real, replayed
+from benchmarks.scenarios import daemon, page, pods, real, replayed, strain
 
-# In the order in which they run. `crowd` leaves pods behind, so it is the last on the real server.
+# In the order in which they run. `namespaces` and `crowd` leave pods behind, so they end the real server's.
 SCENARIOS = {
     "ready": real.ready,
     "turning": real.turning,
@@ -11,6 +11,8 @@ SCENARIOS = {
     "idle": daemon.idle,
     "server": daemon.server,
     "page": page.page,
+    "neighbours": strain.neighbours,
+    "namespaces": strain.namespaces,
     "crowd": real.crowd,
     "throughput": replayed.throughput,
     "scale": replayed.scale,
@@ -20,5 +22,6 @@ SCENARIOS = {
     "rollouts": pods.rollouts,
     "selector": pods.selector,
     "limit": pods.limit,
+    "status": strain.large_status,
     "sizing": daemon.sizing,
 }

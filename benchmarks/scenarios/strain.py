@@ -16,7 +16,7 @@ def namespaces(bench) -> Section:
     """One Deployment in each of many namespaces, with no right outside them."""
     section = Section(
         "Rights in each of many namespaces",
-        "One ready Deployment in each. Where they have only just turned ready, settling also follows the pods, "
+        "One ready Deployment in each. Where they turned ready only just now, settling follows the pods, "
         "ReplicaSets and Events of each namespace, which makes four streams. One run each, over TLS.",
         ("Namespaces", "Settling", *COST_COLUMNS),
     )
@@ -68,7 +68,7 @@ def large_status(bench) -> Section:
     """One event with a status of 1 MB."""
     section = Section(
         "A status of 1 MB",
-        "CPU time for one event of a kind with no rule of its own: decoding, judging and packing. Median of three.",
+        "CPU time for one event of a kind with no rule of its own: decoding, judging and packing.",
         ("The status holds", "Verdict", "CPU"),
     )
     with bench.start(tools.program("large_status")) as child:

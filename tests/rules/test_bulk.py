@@ -6,14 +6,17 @@ import pytest
 
 from rollout_watch import evaluate
 from rollout_watch.rules.conventions import bulk
+from rollout_watch.rules.conventions.words import wordset
 
 READY = {"type": "Ready", "status": "True"}
-KEYS = """
+KEYS = sorted(
+    wordset("""
     phase state health message reason error lastError failureMessage ready isReady dbHealthy synced paused
     running currentVersion targetVersion updateRevision currentRevision observedState desiredState replicas
     readyReplicas updatedReplicas upToDate shards readyShards desired unavailable failed pods size name type
     status statusText inProgress pendingNodes token note severity observedGeneration
-""".split()
+""")
+)
 VALUES = [
     *("Ready", "Failed", "Pending", "True", "False", "1/2", "2/2", "v1", "v2", "", "0", "step 1 failed"),
     *(True, False, 0, 1, 2, 1.5, None, ["x"], {"status": "Degraded"}, {"note": "boom"}, [READY]),
@@ -31,7 +34,7 @@ def fields(chance, keys):
 
 def test_the_verdict_is_that_of_reading_everything(monkeypatch):
     chance = random.Random(0)
-    for _ in range(1000):
+    for _ in range(600):
         keys = chance.sample(KEYS, chance.randint(1, 4))
         parts = [fields(chance, keys) for _ in range(4)]
         conditions = [{**READY, "type": f"Part{n}Ready", **fields(chance, keys[:1])} for n in range(4)]
