@@ -7,7 +7,7 @@ import pytest
 from rollout_watch import InputError
 from rollout_watch.waits.options import WaitOptions
 from tests.harness.objects import configmap, custom, deployment, job, pod
-from tests.virtual import FIXED, MISSING, virtual
+from tests.virtual import CRASH, FIXED, MISSING, virtual
 
 REPLICAS = "jsonpath={.spec.replicas}=2"
 
@@ -24,6 +24,13 @@ async def test_all_goals_must_hold(scene):
     await wait.ends("ready")
     await scene.outcome("ready", "deploy/web", for_=["condition=Available", REPLICAS])
     await scene.outcome("timeout", "deploy/web", for_=["condition=Absent", REPLICAS], timeout=5)
+
+
+@virtual
+async def test_nothing_fails_a_wait_for_creation(scene):
+    failed = scene.apply(job, image=CRASH, backoffLimit=0)
+    await scene.outcome("failed", failed)
+    await scene.outcome("ready", failed, for_=["create"])
 
 
 @pytest.mark.parametrize("goals", [[], ["delete", "ready"], ["delete", REPLICAS], ["ready", 1]])

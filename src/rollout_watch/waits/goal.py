@@ -78,7 +78,8 @@ def _readiness(
             verdict = replace(verdict, causes=subject.held_by, hint="it goes once these dependents have gone")
         # As in kubectl, a new object under the same name shows that the old one is gone.
         return Assessment(verdict, subject.target is not None and record.snapshot.uid != subject.first_uid)
-    found = Assessment(verdict, is_met(verdict, goal, options.strict), verdict.status is Status.FAILED)
+    has_failed = verdict.status is Status.FAILED and goal == "ready"
+    found = Assessment(verdict, is_met(verdict, goal, options.strict), has_failed)
     if record.stale_since is not None and options.awaits_readiness and verdict.rule not in ASKED_FOR:
         found = unless_stale(found, subject, record.stale_since + options.settle - server_now, moment)
     if found.verdict.status is Status.CURRENT and not is_met(found.verdict, goal, options.strict):
