@@ -9,7 +9,7 @@ import anyio
 from anyio.from_thread import start_blocking_portal
 from prometheus_client.parser import text_string_to_metric_families
 
-from rollout_watch.cli.flags import ReportingFlags
+from rollout_watch.cli.daemon_flags import ReportingFlags
 from rollout_watch.cli.serving import selections
 from rollout_watch.daemon.http.endpoint import make_endpoint
 from rollout_watch.daemon.options import parse_reporting

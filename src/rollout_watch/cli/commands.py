@@ -6,15 +6,14 @@ from functools import partial
 
 import click
 
-from rollout_watch.cli import flags
+from rollout_watch.cli import daemon_flags, flags
+from rollout_watch.cli.daemon_flags import ListenFlags, ReportingFlags
 from rollout_watch.cli.flags import (
     ClusterFlags,
     Files,
     Format,
-    ListenFlags,
     OptionParser,
     OutputFlags,
-    ReportingFlags,
 )
 from rollout_watch.cli.kubectl_flags import KubectlLike
 from rollout_watch.waits.option import Purpose
@@ -79,7 +78,8 @@ def wait(
       rollout-watch wait -f manifests/ -R --stable-for 30s -o json
       rollout-watch wait --helm shop
       rollout-watch wait deploy,sts -l app=shop --image shop/api:$SHA
-      rollout-watch wait job/migrate --for delete
+      rollout-watch wait job/migrate --follow-logs
+      rollout-watch wait deploy/web --for delete --cascade
     """
     from rollout_watch.cli.waiting import run_wait
 
@@ -129,8 +129,8 @@ def status(
     help="Repeatable; by default the context's.",
 )
 @flags.options_of("daemon")
-@flags.listening
-@flags.reporting
+@daemon_flags.listening
+@daemon_flags.reporting
 @flags.output("json")
 @flags.cluster
 def daemon(

@@ -39,23 +39,6 @@ class ServerFlags(NamedTuple):
     token_file: str | None
 
 
-class ListenFlags(NamedTuple):
-    address: str | None
-    token_file: str | None
-    tls_cert: str | None
-    tls_key: str | None
-
-
-class ReportingFlags(NamedTuple):
-    history: str | None = None
-    retention: str = "720h"
-    notify: tuple[str, ...] = ()
-    notify_file: str | None = None
-    notify_on: tuple[str, ...] = ("failed,stuck,recovered",)
-    stuck_after: str = "10m"
-    metrics_objects: bool = False
-
-
 class Files(NamedTuple):
     paths: tuple[str, ...]
     recursive: bool
@@ -123,7 +106,7 @@ def result_output(*, problems: bool = False) -> Decorator:
         flags["problems"] = option(
             Purpose.OUTPUT, "--problems", is_flag=True, help="Show only what is not ready."
         )
-    return _gathered("output", OutputFlags, flags)
+    return gathered("output", OutputFlags, flags)
 
 
 def options_of(command: str) -> Decorator:
@@ -144,7 +127,7 @@ def options_of(command: str) -> Decorator:
         }
         return partial(WaitOptions, **given)
 
-    return _gathered("options", parser, {name: _flag(name, each) for name, each in taken.items()})
+    return gathered("options", parser, {name: _flag(name, each) for name, each in taken.items()})
 
 
 def _flag(name: str, declared: Option[Any, Any]) -> Decorator:
@@ -171,14 +154,14 @@ def _server(url: str | None, token_file: str | None) -> ServerFlags | None:
     return None if url is None else ServerFlags(url, token_file)
 
 
-def _gathered(parameter: str, build: Callable[..., object], flags: dict[str, Decorator]) -> Decorator:
+def gathered(parameter: str, build: Callable[..., object], flags: dict[str, Decorator]) -> Decorator:
     """Several flags, by click's names for them, whose values reach the command as one parameter."""
 
     def decorate(command: Any) -> Any:
         @wraps(command)
         def gathering(**values: Any) -> Any:
-            gathered = build(*(values.pop(name) for name in flags))
-            return command(**values, **{parameter: gathered})
+            value = build(*(values.pop(name) for name in flags))
+            return command(**values, **{parameter: value})
 
         for flag in reversed(flags.values()):
             flag(gathering)
@@ -190,7 +173,7 @@ def _gathered(parameter: str, build: Callable[..., object], flags: dict[str, Dec
 TYPES = completing("deploy", "sts", "ds", "job", "cronjob", "pod", "svc", "pvc", "ingress", "crd", "ns")
 
 targets = click.argument("targets", nargs=-1, shell_complete=TYPES)
-files = _gathered(
+files = gathered(
     "files",
     Files,
     {
@@ -207,7 +190,7 @@ files = _gathered(
         ),
     },
 )
-cluster = _gathered(
+cluster = gathered(
     "cluster",
     ClusterFlags,
     {
@@ -236,7 +219,7 @@ contexts = option(
     metavar="NAME,...",
     help="The same targets in all of these contexts at once.",
 )
-server = _gathered(
+server = gathered(
     "server",
     _server,
     {
@@ -254,71 +237,6 @@ server = _gathered(
             envvar="ROLLOUT_WATCH_TOKEN_FILE",
             show_envvar=True,
             help="That daemon's token.",
-        ),
-    },
-)
-listening = _gathered(
-    "listening",
-    ListenFlags,
-    {
-        "listen": option(
-            Purpose.SERVING, "--listen", metavar="HOST:PORT", help="Serve health, metrics and /v1 here."
-        ),
-        "token_file": path_option(
-            Purpose.SERVING, "--token-file", help="The bearer token for /v1; needed off loopback."
-        ),
-        "tls_cert": path_option(Purpose.SERVING, "--tls-cert", help="Serve HTTPS with this certificate."),
-        "tls_key": path_option(Purpose.SERVING, "--tls-key", help="The key of --tls-cert."),
-    },
-)
-_USUAL = ReportingFlags()
-reporting = _gathered(
-    "reporting",
-    ReportingFlags,
-    {
-        "history": path_option(
-            Purpose.REPORTING, "--history", help="Keep rollouts in this SQLite file, not only in memory."
-        ),
-        "retention": option(
-            Purpose.REPORTING,
-            "--retention",
-            default=_USUAL.retention,
-            show_default=True,
-            metavar="DURATION",
-            help="How long history keeps a rollout, or none.",
-        ),
-        "notify": option(
-            Purpose.REPORTING,
-            "--notify",
-            multiple=True,
-            metavar="URL",
-            help="A webhook, or one of Apprise's URLs; repeatable.",
-        ),
-        "notify_file": path_option(
-            Purpose.REPORTING, "--notify-file", help="Such URLs, one a line, kept off the command line."
-        ),
-        "notify_on": option(
-            Purpose.REPORTING,
-            "--notify-on",
-            multiple=True,
-            default=_USUAL.notify_on,
-            show_default=True,
-            metavar="PHASE,...",
-            help="Also started, completed and superseded.",
-        ),
-        "stuck_after": option(
-            Purpose.REPORTING,
-            "--stuck-after",
-            default=_USUAL.stuck_after,
-            show_default=True,
-            metavar="DURATION",
-            help="A rollout that has not advanced for this long is stuck, or none.",
-        ),
-        "metrics_objects": option(
-            Purpose.SERVING,
-            "--metrics-objects",
-            is_flag=True,
-            help="Name unready objects in /metrics, which needs no token.",
         ),
     },
 )

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.selector import Selector
+from rollout_watch.cli.daemon_flags import ListenFlags, ReportingFlags
 from rollout_watch.cli.ending import STDOUT, Ending
 from rollout_watch.cli.flags import (
     ClusterFlags,
     Format,
-    ListenFlags,
     OptionParser,
     OutputFlags,
-    ReportingFlags,
 )
 from rollout_watch.output import TextOptions, choose_renderer
 from rollout_watch.targets import Target, check_namespace
