@@ -1,4 +1,4 @@
-"""A good release, a bad one and its mending, on a throwaway control plane."""
+"""A good release, a bad one and its fix, on a throwaway control plane."""
 
 import os
 import shlex
@@ -58,7 +58,7 @@ def main() -> None:
             shell.run(command)
         shell.run("rollout-watch wait -f shop.yaml --timeout 2m --grace 3s --no-fail-fast", expect=1)
 
-        say("3. Mend it: correct one image, and roll the other back.")
+        say("3. Fix it: correct one image, and roll the other back.")
         shell.run("kubectl set image deploy/web web=registry.example.com/web:v42")
         shell.run("kubectl rollout undo deploy/api")
         shell.run("rollout-watch wait deploy/web deploy/api --timeout 1m")

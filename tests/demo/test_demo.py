@@ -6,7 +6,7 @@ import pytest
 
 
 @pytest.mark.usefixtures("_binaries")
-def test_the_demo_shows_a_bad_release_diagnosed_and_mended():
+def test_the_demo_shows_a_bad_release_diagnosed_and_fixed():
     root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-m", "tests.demo"], cwd=root, capture_output=True, text=True)
     assert done.returncode == 0, done

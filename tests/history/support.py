@@ -1,4 +1,4 @@
-"""Records made by hand, and a store that runs."""
+"""Ready-made records, and a store that runs."""
 
 from contextlib import asynccontextmanager, closing
 from datetime import UTC, datetime, timedelta

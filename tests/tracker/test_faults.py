@@ -14,7 +14,7 @@ LIST = {"verb": "list", "resource": "widgets"}
 TOO_LARGE = status_body(504, reason="Timeout", details={"causes": [{"reason": "ResourceVersionTooLarge"}]})
 HTML = "<html><body>Bad Gateway</body></html>\n"
 
-# What follows the cut, and whether only a list can mend it.
+# What follows the cut, and whether only a list can repair it.
 FAULTS = {
     "a cut": ([], False),
     "410 as an event": ([(WATCH, 200, error_event(410))], True),

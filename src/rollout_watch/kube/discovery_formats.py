@@ -57,7 +57,7 @@ class _Version(Struct):
     freshness: str = ""
 
 
-class _Group(Struct, rename="camel"):
+class _ApiGroup(Struct, rename="camel"):
     versions: list[_Version] | None = None
     metadata: _Named | None = None
     name: str = ""
@@ -66,8 +66,8 @@ class _Group(Struct, rename="camel"):
 
 class _Root(Struct):
     kind: str = ""
-    items: list[_Group] | None = None
-    groups: list[_Group] | None = None
+    items: list[_ApiGroup] | None = None
+    groups: list[_ApiGroup] | None = None
     versions: list[str] | None = None
 
 
@@ -96,7 +96,7 @@ async def is_starting(connection: Connection) -> bool:
     return False
 
 
-async def _groups(connection: Connection, path: str) -> list[_Group]:
+async def _groups(connection: Connection, path: str) -> list[_ApiGroup]:
     async with prompt_answer(connection):
         root = _decode(await connection.get(path, accept=_AGGREGATED), _Root, path)
     if root.kind == "APIGroupDiscoveryList":
@@ -107,17 +107,17 @@ async def _groups(connection: Connection, path: str) -> list[_Group]:
         core = [_Version(name) for name in root.versions]
         for version in core:
             await _fill(connection, f"{path}/{quote(version.version, safe='')}", version)
-        return [_Group(core)]
+        return [_ApiGroup(core)]
     if root.groups is None:
         raise TransportError(f"the reply to {path} is not Kubernetes discovery")
     await _fill_groups(connection, root.groups)
     return root.groups
 
 
-async def _fill_groups(connection: Connection, groups: list[_Group]) -> None:
+async def _fill_groups(connection: Connection, groups: list[_ApiGroup]) -> None:
     slots = anyio.Semaphore(_GROUPS_AT_ONCE)
 
-    async def fill(group: _Group, version: _Version) -> None:
+    async def fill(group: _ApiGroup, version: _Version) -> None:
         path = f"/apis/{quote(group.name, safe='')}/{quote(version.version, safe='')}"
         try:
             async with slots:
@@ -138,7 +138,7 @@ async def _fill(connection: Connection, path: str, version: _Version) -> None:
     version.resources = _decode(await connection.get(path), _Version, path).resources
 
 
-def _resources(group: _Group) -> list[Resource]:
+def _resources(group: _ApiGroup) -> list[Resource]:
     found = []
     for version in group.versions or ():
         paths = {entry.name for entry in version.resources or ()}

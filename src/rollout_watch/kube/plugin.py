@@ -35,7 +35,7 @@ class _Status(msgspec.Struct, rename="camel"):
     expiration_timestamp: datetime | None = None
 
 
-class _Answer(msgspec.Struct, rename="camel"):
+class _ExecCredential(msgspec.Struct, rename="camel"):
     api_version: str
     status: _Status
 
@@ -139,7 +139,7 @@ class Plugin:
 
     def _accept(self, output: bytes) -> Credential:
         try:
-            answer = msgspec.json.decode(output, type=_Answer)
+            answer = msgspec.json.decode(output, type=_ExecCredential)
         except msgspec.ValidationError as error:  # names types and keys, never values
             raise ValueError(f"its output is not an ExecCredential: {error}") from None
         except (ValueError, RecursionError):

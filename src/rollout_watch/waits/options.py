@@ -174,7 +174,7 @@ class WaitOptions:
         allow_none=True,
     )
     fail_fast: Option[bool, bool] = switch(
-        "--no-fail-fast", "Let the others settle after one has failed.", on="wait"
+        "--no-fail-fast", "After a failure, wait until the others are ready or fail too.", on="wait"
     )
     rules: Option[RuleSource | None, Rules] = Option(
         None,
@@ -197,7 +197,7 @@ class WaitOptions:
     )
     diagnose: Option[bool, bool] = switch(
         "--no-diagnose",
-        "Do not read pods and Events to find causes.",
+        "Do not read pods and Events: no causes, no settling, and no early failure.",
         on="wait status daemon",
         purpose=Purpose.DIAGNOSIS,
     )

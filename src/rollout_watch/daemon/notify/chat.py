@@ -22,7 +22,8 @@ class ChatReceiver:
             import apprise
         except ImportError:
             raise InputError(
-                "a scheme other than http(s) needs pip install 'rollout-watch[notify]'"
+                "a scheme other than http(s) needs the extra rollout-watch[notify]: "
+                "in a clone, pip install '.[notify]'"
             ) from None
         # Apprise's messages quote URLs and replies, and mask only what they guess to be secret.
         logger = logging.getLogger("apprise")
