@@ -27,13 +27,18 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list, watch]
-  # What it reads to say why a rollout is stuck. With --no-diagnose these two can go; nodes are optional.
+  # What it reads to say why a rollout is stuck, and to see that pods stay up. With --no-diagnose these
+  # two can go; nodes are optional.
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods, events, nodes]
     verbs: [list, watch]
+  # To tell a wait that its namespace does not exist. Optional.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -81,9 +81,9 @@ def test_the_limits_and_the_sample_event_are_as_stated():
         f"over {limits.BODY_PATIENCE:g} s",
         f"over {limits.LARGEST_BODY / 2**20:g} MiB",
         f"{limits.MOST_WAITS:,} waits are open, or {limits.MOST_READERS} readers",
-        f"{BACKLOG:,} events behind",
     ):
         assert stated in MANUAL
+    assert f"{BACKLOG:,} events behind" in (DOCS / "events.md").read_text()
     (sample,) = blocks(MANUAL, "json")
     assert msgspec.json.decode(
         msgspec.json.encode(msgspec.json.decode(sample, type=RolloutEvent))
@@ -162,7 +162,7 @@ def test_the_pod_is_admitted_as_restricted_and_the_role_only_reads(api, installe
     assert SHIPPED["Service"]["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
     assert pod["spec"]["serviceAccountName"] == SHIPPED["ServiceAccount"]["metadata"]["name"]
     for rule in SHIPPED["ClusterRole"]["rules"]:
-        assert rule["verbs"] == ["list", "watch"]
+        assert rule["verbs"] in (["list", "watch"], ["get"])
         assert not {"*", "secrets", "configmaps"} & set(rule["resources"])
 
 
@@ -180,6 +180,8 @@ def test_the_daemon_needs_exactly_the_shipped_rights(api, cluster, installed, na
         api.create(objects.deployment("bad", namespace, image="app:missing"))
         summary = client.wait("deploy/bad", namespace=namespace, grace=0)
         assert "cannot pull app:missing" in summary["blocking"][0]["causes"][0]["message"]
+        misspelt = client.wait("deploy/good", namespace="no-such", timeout=0)
+        assert misspelt["notes"] == ["namespace no-such does not exist; check its name"]
         process.until(type="rollout", name="good", phase="completed")
         assert len(client.get(f"/v1/rollouts?namespace={namespace}").json["items"]) == 5
         set_image(api, older, "app:v2")
