@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from tests.tracker.test_owned import READY, custom
+from tests.harness import objects
+from tests.tracker.test_owned import GROUP, READY, custom
 from tests.virtual import now, real, virtual, virtual_and_real
 
 STALLED = {"conditions": [{"type": "Stalled", "status": "True", "reason": "Broken"}]}
@@ -73,3 +74,23 @@ async def test_another_managers_labels_are_no_change_of_the_spec(scene):
     await scene.until(lambda: now() > written + 1)
     scene.api.patch(bucket, {"metadata": {"labels": {"team": "a"}}}, manager="labeller")
     assert not (await scene.outcome("ready", bucket, settle=60, timeout=20)).objects[0].assumed
+
+
+@virtual
+async def test_a_members_generation_says_nothing_of_the_spec(scene):
+    bucket = await changed(scene, READY | {"members": [{"observedGeneration": 7}]})
+    assert (await scene.outcome("ready", bucket)).elapsed > 9
+
+
+@real
+async def test_with_no_status_subresource_the_managers_tell(scene):
+    scene.api.install_crd(GROUP, "Plain", status=False)
+    plain = scene.api.apply(objects.custom(f"{GROUP}/v1", "Plain", "p", scene.namespace, spec={"size": 1}))
+    scene.api.patch(plain, {"status": READY}, manager="operator")
+    assert not (await scene.outcome("ready", plain, settle=60)).objects[0].assumed
+    written = now()
+    await scene.until(lambda: now() > written + 1)
+    wait = await scene.follow(scene.api.patch(plain, {"spec": {"size": 2}}), settle=60)
+    await wait.until(lambda event: event.reason == "StaleStatus")
+    scene.api.patch(plain, {"status": {"note": "seen"}}, manager="operator")
+    assert not (await wait.ends("ready")).objects[0].assumed

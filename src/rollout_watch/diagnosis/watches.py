@@ -141,8 +141,6 @@ class OwnedWatch:
         if self.held is not None and self.is_forbidden:
             held, self.held = self.held, None
             self._informers.unsubscribe(*held)
-            for snapshot in held[0].cache.within(Scope(self.namespace)):
-                self.topic.listener(snapshot, True)
 
     def _end_outage(self) -> None:
         if self._outage_timer is not None:

@@ -49,25 +49,30 @@ def steady_since(resource: Resource, snapshot: Snapshot, verdict: Verdict) -> fl
 def stale_since(
     before: Snapshot | None, snapshot: Snapshot, was: float | None, server_now: float
 ) -> float | None:
-    """When a custom resource's spec changed, if its status is from before and names no generation."""
-    if (snapshot.generation or 1) == 1 or (written := snapshot.status_written) is None:
+    """When a custom resource's spec changed, if its status is from before and does not name its generation."""
+    generation, written = snapshot.generation or 1, _status_written(snapshot)
+    if generation == 1 or not written:
         return None
+    status = snapshot.body.get("status")
     if before is not None and before.uid == snapshot.uid:
         # Seeing both versions tells more than whole seconds do, and a change of labels from one of the spec.
-        is_same = before.status_written == written and before.body.get("status") == snapshot.body.get(
-            "status"
-        )
-        if before.generation == snapshot.generation:
+        is_same = _status_written(before) == written and before.body.get("status") == status
+        if before.generation == generation:
             return was if is_same else None
-        if is_same:
-            return None if _names_generation(snapshot.body.get("status")) else server_now
-    is_stale = snapshot.spec_written > written and not _names_generation(snapshot.body.get("status"))
+        if is_same and snapshot.status_written:
+            return None if _names(status, generation) else server_now
+    is_stale = snapshot.spec_written > written and not _names(status, generation)
     return snapshot.spec_written if is_stale else None
 
 
-def _names_generation(value: object) -> bool:
-    if isinstance(value, dict):
-        return any(
-            (key == "observedGeneration" and each) or _names_generation(each) for key, each in value.items()
-        )
-    return isinstance(value, list) and any(map(_names_generation, value))
+def _status_written(snapshot: Snapshot) -> float:
+    return snapshot.status_written or snapshot.plain_status_written
+
+
+def _names(status: object, generation: int) -> bool:
+    """Any other number proves nothing: it may be that of a member, which no rule compares."""
+    if isinstance(status, dict):
+        if status.get("observedGeneration") in (generation, str(generation)):
+            return True
+        status = list(status.values())
+    return isinstance(status, list) and any(_names(each, generation) for each in status)

@@ -224,7 +224,7 @@ class StatusStore:
         always |= record.pod_followers > 0 and is_inspected
         if (overrides := overrides_of(snapshot)) is not record.overrides:
             record.overrides, always = overrides, True
-        if self._is_custom and self.resource.has_status:
+        if self._is_custom:
             was, record.stale_since = (
                 record.stale_since,
                 stale_since(before, snapshot, record.stale_since, self._clock.now()),

@@ -58,6 +58,10 @@ class Owned(Struct, frozen=True):
     # A stream behind it is out of sync.
     is_stale: bool = False
     is_forbidden: bool = False
+    # Objects of the owner's kind are seen to run something.
+    is_expected: bool = False
+    # When the owner was created or its spec last changed, on the server.
+    changed_at: float = -math.inf
 
 
 class Subject(Struct, eq=False):

@@ -5,11 +5,13 @@ from collections import Counter
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rollout_watch.base.clock import now
 from rollout_watch.base.model import Kind, ObjectRef, Status
 from rollout_watch.base.scheduler import Timer
 from rollout_watch.diagnosis.watches import OwnedWatch
+from rollout_watch.kube.failures import RequestError
 from rollout_watch.rules.fields import section
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.owners import JOB, POD, Dependent
@@ -28,8 +30,10 @@ _EXPLAIN_AFTER = 1.5
 class _Owner(Struct, eq=False):
     member: Member
     uid: str
-    generation: int | None
+    # What tells one spec from the next.
+    spec: float | None
     spec_seen_at: float
+    changed_at: float | None = None
     # What it runs, by kind and key, with the way down to each.
     paths: dict[tuple[Kind, Key], tuple[Dependent, ...]] | None = None
     failed_since: dict[str, float] | None = None
@@ -52,6 +56,7 @@ class Dependents:
         self._parts: dict[tuple[Kind, str | None], Progress] = {}
         self._owners_of: dict[tuple[Kind, Key], set[_Owner]] = {}
         self._sizes: Counter[tuple[Kind, str | None]] = Counter()
+        self._rearranged_at = -math.inf
         owners.assessing.add(self._inform)
         owners.released.add(self._release)
         resource = owners.query.resource
@@ -62,7 +67,12 @@ class Dependents:
 
     @property
     def parts(self) -> list[Progress]:
-        return list(self._parts.values())
+        return [part for part in self._parts.values() if not _is_forbidden(part)]
+
+    @property
+    def met_since(self) -> float:
+        """An owner's own may be earlier: it does not hear of a relapse that is over within one batch."""
+        return max([self._rearranged_at, *(part.met_since for part in self._parts.values())])
 
     @property
     def watches(self) -> list[OwnedWatch]:
@@ -70,7 +80,17 @@ class Dependents:
 
     @property
     def is_complete(self) -> bool:
-        return self._watches.is_complete and all(part.attached for part in self._parts.values())
+        return self._watches.is_complete and all(part.attached for part in self.parts)
+
+    def why_blind(self) -> RequestError | None:
+        """An owner that is unready by its own status is so whatever it owns."""
+        subscriptions = [watch.held[1] for watch in self.watches if watch.held is not None]
+        subscriptions += [part.subscription for part in self.parts]
+        failures = (reflector.failure for each in subscriptions for reflector in each.reflectors)
+        if (failure := next(filter(None, failures), None)) is None:
+            return None
+        statuses = (each.record.verdict.status for each in self.owners.members.values())
+        return failure if all(status is Status.CURRENT for status in statuses) else None
 
     def close(self) -> None:
         self._timer.discard()
@@ -103,7 +123,7 @@ class Dependents:
             self._have_watches_changed = False
             self._watches.update()
             for owner in self._owners.values():
-                if owner.member.owned is None or _state(owner.member.owned) != self._state_for(owner.member):
+                if owner.paths or _state(owner.member.owned) != self._state_for(owner.member):
                     self._outdated.add(owner)
             self.owners.wakeups.notify()
         while self._outdated:
@@ -117,17 +137,22 @@ class Dependents:
         if snapshot is None or member.record.verdict.rule == "skip":
             member.owned = None
             return
+        # With no status subresource, each write of the status is a new generation.
+        spec = snapshot.generation if self.owners.query.resource.has_status else snapshot.spec_written
         if owner is None:
-            owner = _Owner(member, snapshot.uid or "", snapshot.generation, now())
+            owner = _Owner(member, snapshot.uid or "", spec, now())
             self._owners[snapshot.key] = self._by_uid[owner.uid] = owner
             self._graph.follow(owner.uid, self._on_graph)
-        elif owner.generation != snapshot.generation:
-            owner.generation, owner.spec_seen_at = snapshot.generation, now()
+        elif owner.spec != spec:
+            owner.spec, owner.spec_seen_at, owner.changed_at = spec, now(), None
         if member.record.verdict.status is not Status.CURRENT and not self._watches.has_tasks(
             snapshot.key[0]
         ):
             self._explain_timer.set(now() + _EXPLAIN_AFTER)
         member.owned = state = self._state_for(member)
+        if state.is_expected:
+            owner.changed_at = owner.changed_at or max(snapshot.created, _spec_changed(snapshot))
+            member.owned = state = replace(state, changed_at=owner.changed_at)
         self._set_paths(
             owner, {(path[-1].kind, path[-1].key): path for path in self._graph.paths_from(owner.uid)}
         )
@@ -141,21 +166,23 @@ class Dependents:
 
     def _describe(self, owner: _Owner, snapshot: Snapshot, state: Owned) -> Owned:
         found: list[tuple[tuple[Dependent, ...], Member, Snapshot]] = []
-        is_pending, is_stale = state.is_pending, state.is_stale
+        is_pending, is_stale, is_forbidden = state.is_pending, state.is_stale, state.is_forbidden
         # The owner's own diagnosis or settling covers these, and knows their revisions.
         verdict = owner.member.record.verdict
         has_own_pods = verdict.status is not Status.CURRENT or "available" in verdict.progress
         for (kind, key), path in (owner.paths or {}).items():
             part = self._parts[kind, key[0]]
             member = part.members.get(key)
-            if not part.attached:
+            if _is_forbidden(part):
+                is_forbidden = True
+            elif not part.attached:
                 is_broken = any(each.failure for each in part.subscription.reflectors)
                 is_pending, is_stale = is_pending or not is_broken, is_stale or is_broken
             elif member and member.record.snapshot and not (has_own_pods and kind == POD and not path[1:]):
                 found.append((path, member, member.record.snapshot))
         # A task's failure is in the past once the spec has changed, or a later one has succeeded.
         done = (each.created for _, m, each in found if m.record.verdict.final and m.last and m.last.met)
-        past = max(max(done, default=0.0), snapshot.spec_written if (snapshot.generation or 1) > 1 else 0.0)
+        past = max(max(done, default=0.0), _spec_changed(snapshot))
         objects, failed_since = [], {}
         for path, member, dependent in found:
             assessment, own, is_task = member.last, member.record.verdict, path[-1].kind in (JOB, POD)
@@ -171,7 +198,8 @@ class Dependents:
             refs = tuple(map(self._reference, path))
             objects.append(OwnedObject(refs, assessment, is_task, failed_since.get(path[-1].uid, -math.inf)))
         owner.failed_since = failed_since
-        return Owned(tuple(objects), owner.spec_seen_at, is_pending, is_stale, state.is_forbidden)
+        known = replace(state, is_pending=is_pending, is_stale=is_stale, is_forbidden=is_forbidden)
+        return replace(known, objects=tuple(objects), spec_seen_at=owner.spec_seen_at)
 
     def _reference(self, dependent: Dependent) -> ObjectRef:
         served = self._graph.resources[dependent.kind]
@@ -224,6 +252,7 @@ class Dependents:
         self._timer.set(now())
 
     def _on_graph(self, uid: str) -> None:
+        self._rearranged_at = now()
         self._outdated.add(self._by_uid[uid])
         self._timer.set(now())
 
@@ -232,5 +261,14 @@ class Dependents:
         self._timer.set(now())
 
 
-def _state(owned: Owned) -> Owned:
-    return Owned(is_pending=owned.is_pending, is_stale=owned.is_stale, is_forbidden=owned.is_forbidden)
+def _state(owned: Owned | None) -> Owned | None:
+    return replace(owned, changed_at=-math.inf) if owned and owned.is_expected else owned
+
+
+def _spec_changed(snapshot: Snapshot) -> float:
+    return snapshot.spec_written if (snapshot.generation or 1) > 1 else 0.0
+
+
+def _is_forbidden(part: Progress) -> bool:
+    """A stream with narrower rights can still show one of its objects to the graph."""
+    return any(each.state == "forbidden" for each in part.subscription.reflectors)

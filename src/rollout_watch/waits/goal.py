@@ -93,7 +93,8 @@ def _readiness(
     if record.faults and grace is not None and found.verdict.status is Status.IN_PROGRESS:
         found = _against_grace(subject, found, grace, moment, knows_pods)
     if subject.owned is not None:
-        found = with_owned(found, subject, subject.owned, grace, moment)
+        left = subject.owned.changed_at + options.settle_time - server_now if options.settle_time else 0.0
+        found = with_owned(found, subject, subject.owned, grace, moment, left)
     return found
 
 

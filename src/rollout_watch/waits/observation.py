@@ -167,7 +167,7 @@ class Observation:
         if self.in_sync and (failure := self._teardown.why_blind()) is not None:
             return failure
         if not self.pending:
-            return None
+            return next(filter(None, (each.why_blind() for each in self.dependents)), None)
         unavailable = (t.type for t in self.pending if self._resolver.mapper.may_be_unavailable(t.type))
         if (wanted := next(unavailable, None)) is not None:
             return TransportError(self._resolver.why_unknown(wanted))

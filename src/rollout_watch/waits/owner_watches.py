@@ -19,6 +19,9 @@ class OwnerWatches:
         self._tasks = (JOB, POD) if reads_pods else (JOB,)
         self._watches: dict[str | None, dict[Kind, OwnedWatch]] = {}
         self._states: dict[tuple[str | None, bool], Owned] = {}
+        # The owning kinds that discovery did not know, and whether it has been read again since.
+        self._unknown: dict[Kind, bool] = {}
+        self._is_closed = False
         self._graph.new_owning_kind.add(news)
 
     @property
@@ -43,6 +46,7 @@ class OwnerWatches:
         self._states = {key: self._read(*key) for key in self._states}
 
     def close(self) -> None:
+        self._is_closed = True
         self._graph.new_owning_kind.discard(self._news)
         for watches in self._watches.values():
             for watch in watches.values():
@@ -50,26 +54,41 @@ class OwnerWatches:
 
     def _read(self, namespace: str | None, with_tasks: bool) -> Owned:
         running = [*WORKLOADS, *(self._tasks if with_tasks else ())]
-        watches = [self._join(kind, namespace) for kind in running]
+        served = self._cluster.discovery.latest.by_kind
+        watches = [self._join(kind, namespace) for kind in running if served(kind)]
         between: dict[Kind, OwnedWatch] = {}
         # Joining a kind that is in the cache already can show the next one up at once.
-        while unseen := self._owning_kinds(namespace) - between.keys():
+        while unseen := self._kinds_between(namespace) - between.keys():
             between |= {kind: self._join(kind, namespace) for kind in unseen}
         # Another operator's kinds are seldom in between, and often out of reach.
         related = [watch for kind, watch in between.items() if kind.group == self._own_kind.group]
         every = [watch for watch in (*watches, *between.values()) if watch.held is not None]
         return Owned(
-            is_pending=not all(watch.is_complete for watch in every),
+            is_pending=not (all(watch.is_complete for watch in every) and all(self._unknown.values())),
             is_stale=any(watch.is_complete and not (watch.in_sync or watch.is_forbidden) for watch in every),
             is_forbidden=any(watch.is_forbidden for watch in (*watches, *related)),
+            is_expected=self._own_kind in self._owning_kinds(namespace),
         )
 
     def _owning_kinds(self, namespace: str | None) -> set[Kind]:
         by_namespace = self._graph.owning_kinds
-        kinds = by_namespace.get(namespace, set()) if namespace else set().union(*by_namespace.values())
-        served = ((kind, self._cluster.discovery.latest.by_kind(kind)) for kind in kinds - {self._own_kind})
+        return by_namespace.get(namespace, set()) if namespace else set().union(*by_namespace.values())
+
+    def _kinds_between(self, namespace: str | None) -> set[Kind]:
+        kinds = self._owning_kinds(namespace) - {self._own_kind}
+        served = {kind: self._cluster.discovery.latest.by_kind(kind) for kind in kinds}
+        if unknown := [kind for kind in kinds if served[kind] is None and kind not in self._unknown]:
+            self._unknown |= dict.fromkeys(unknown, False)
+            self._cluster.informers.tasks.start_soon(self._discover, unknown)
         # A namespaced object owns nothing outside its namespace.
-        return {kind for kind, resource in served if resource and (resource.namespaced or namespace is None)}
+        return {kind for kind, each in served.items() if each and (each.namespaced or namespace is None)}
+
+    async def _discover(self, kinds: list[Kind]) -> None:
+        """Their CRDs may be new. Once is enough, since a reference can outlive its owner's CRD."""
+        await self._cluster.discovery.mapper(max_age=0.0)
+        self._unknown |= dict.fromkeys(kinds, True)
+        if not self._is_closed:
+            self._news()
 
     def _join(self, kind: Kind, namespace: str | None) -> OwnedWatch:
         watches = self._watches.setdefault(namespace, {})

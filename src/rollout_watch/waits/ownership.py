@@ -13,12 +13,13 @@ _FORBIDDEN = (
     "what custom resources own cannot be read, so they are judged by their status alone; that takes list "
     "and watch on workloads, Jobs, pods and the kinds in between (--shallow does without)"
 )
-_OUT_OF_TIME = "time ran out while what custom resources own could not be read"
+_OUT_OF_TIME = "time ran out before operators had had the settle time to create what their objects own"
 
 
 def with_owned(
-    own: Assessment, subject: Subject, owned: Owned, grace: float | None, moment: float
+    own: Assessment, subject: Subject, owned: Owned, grace: float | None, moment: float, left: float
 ) -> Assessment:
+    """For `left` seconds more, the owner is too new for all that it will own to be there."""
     verdict, had_met = own.verdict, subject.last is not None and subject.last.met
     if own.met and verdict.final:
         return own
@@ -29,11 +30,14 @@ def with_owned(
         if owned.is_pending and not had_met:
             return replace(_held(own, "ReadingOwned", "reading what it owns"), is_pending=True)
         if owned.is_stale and not had_met:
-            if not subject.is_out_of_time:
-                return _held(own, "ReadingOwned", "what it owns cannot be read just now")
-            return replace(own, verdict=replace(verdict, assumed=True), note=_OUT_OF_TIME)
-        if theirs := next((each.assessment.note for each in owned.objects if each.assessment.note), None):
-            return replace(own, verdict=replace(verdict, assumed=True), note=theirs)
+            return _held(own, "ReadingOwned", "what it owns cannot be read just now")
+        may_grow = left > 0 and verdict.weak and owned.is_expected
+        if may_grow and not subject.is_out_of_time:
+            held = _held(own, "Settling", "settling, its operator may have more to create")
+            return replace(held, due=min(own.due, moment + left), is_settling=True)
+        theirs = (each.assessment.note for each in owned.objects if each.assessment.note)
+        if doubt := next(theirs, _OUT_OF_TIME if may_grow else None):
+            return replace(own, verdict=replace(verdict, assumed=True), note=doubt)
         return own if note is own.note else replace(own, note=note)
     found = replace(own, note=note)
     if own.met:

@@ -29,11 +29,14 @@ def met_together(parts: Sequence[Progress]) -> bool:
     return all([is_fresh(others, last.met_since), is_fresh([last], own_moment)])
 
 
-def evidence_agrees(observation: Observation, as_of: float, started_at: float) -> bool:
+def evidence_agrees(
+    observation: Observation, as_of: float, started_at: float, *, of_pods: bool = True
+) -> bool:
     """Whether pods and owned workloads, which come on streams of their own, allowed a pass at that moment."""
     parts, wake = observation.parts, observation.wakeup.set
     every = [*parts, *(part for each in observation.dependents for part in each.parts)]
-    watches = {watch for part in every for watch in part.pod_watches()}
+    watches = {watch for part in every for watch in part.pod_watches() if of_pods}
+    as_of = max([as_of, *(each.met_since for each in observation.dependents)])
     rest_on_more = bool(watches) or len(every) > len(parts)
     # That objects own nothing is taken from a first look, as their own status is.
     is_exact = rest_on_more or any(part.has_waited for part in parts)
@@ -49,7 +52,7 @@ def evidence_agrees(observation: Observation, as_of: float, started_at: float) -
         part.catch_up()
     for each in observation.dependents:
         each.catch_up()
-    if not all(each.is_complete for each in observation.dependents):
+    if not all(each.is_complete and each.met_since <= as_of for each in observation.dependents):
         return False
     return not any(part.unmet or part.met_since > as_of for part in parts)
 
@@ -66,6 +69,9 @@ def failure_stands(observation: Observation, *, of_all: bool) -> bool:
     latest = max(part.failed_since for part in failing)
     # A pinned object that has changed is no failure if Helm has begun a newer revision.
     if not observation.records_are_fresh(latest):
+        return False
+    owned = [part for each in observation.dependents if each.owners.failed for part in each.parts]
+    if not is_fresh([part for part in owned if part.failed], latest):
         return False
     if of_all:
         return is_fresh(parts, latest)

@@ -265,8 +265,9 @@ class Wait:
         is_proven &= self._observation.records_are_fresh(as_of)
         if proof.evidence_agrees(self._observation, as_of, self._started_at):
             return is_proven
-        if is_proven and moment >= self._deadline + _PODS_PATIENCE and self._all_met():
-            self._note("time ran out before the view of pods and owned workloads could be confirmed")
+        is_last_look = is_proven and moment >= self._deadline + _PODS_PATIENCE and self._all_met()
+        if is_last_look and proof.evidence_agrees(self._observation, as_of, self._started_at, of_pods=False):
+            self._note("time ran out before the view of pods could be confirmed")
             return True
         return False
 

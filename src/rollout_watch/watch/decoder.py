@@ -32,7 +32,9 @@ _IDENTITY: Projection = {
         "ownerReferences": [keys("apiVersion", "kind", "name", "uid", "controller")],
     }
 }
-_SPEC_WRITES: Projection = {"metadata": {"managedFields": [{"time": True, "fieldsV1": {"f:spec": {}}}]}}
+_WRITES: Projection = {
+    "metadata": {"managedFields": [{"time": True, "fieldsV1": {"f:spec": {}, "f:status": {}}}]}
+}
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # etcd holds objects of 1.5 MiB by default.
 _LONGEST_LINE = 64 * 2**20
@@ -126,7 +128,7 @@ class Decoder:
         self._kept = _IDENTITY if self.metadata_only else union(_IDENTITY, detail.reads)
         self._times_spec = not (self.metadata_only or is_built_in(resource.group))
         if self._times_spec:
-            self._kept = union(self._kept, _SPEC_WRITES)
+            self._kept = union(self._kept, _WRITES)
         self.wants = None if detail.keeps is None else detail.wants
         self._reads_images = detail.images
         kept = self._kept
@@ -206,8 +208,13 @@ class Decoder:
                 snapshot.pod_template = _pod_template(template)
         if self._kept is None or self._times_spec:
             for write in body["metadata"].get("managedFields") or ():
-                if "f:spec" in (write.pop("fieldsV1", None) or ()):
+                fields = write.pop("fieldsV1", None) or ()
+                if "f:spec" in fields:
                     snapshot.spec_written = max(snapshot.spec_written, parse_time(write.get("time")))
+                if "f:status" in fields and not write.get("subresource"):
+                    snapshot.plain_status_written = max(
+                        snapshot.plain_status_written, parse_time(write.get("time"))
+                    )
         if self._types:
             body.update(self._types)
         if self._keeps_annotations:

@@ -30,6 +30,8 @@ class Snapshot(Struct, gc=False):
     has_liveness_probe: bool = False
     # Of a custom resource: when a manager of its spec last wrote, by `managedFields`.
     spec_written: float = 0.0
+    # The same for a status that was written with the object, as it is where there is no status subresource.
+    plain_status_written: float = 0.0
     # False once the cache has found that the version before it had the same labels.
     relabelled: bool = True
     # A list found it changed, so what it went through since the version before is not known.

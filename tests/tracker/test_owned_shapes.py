@@ -1,0 +1,140 @@
+"""Owners of other shapes, with fewer rights, and under faults."""
+
+import asyncio
+
+import pytest
+
+from rollout_watch import ClusterError
+from rollout_watch.kube.failures import ApiError
+from tests.harness import objects, rbac
+from tests.tracker.test_owned import GROUP, READY, RUNNING, child, custom, tree
+from tests.virtual import FIXED, HOLD, MISSING, owner_reference, real, virtual, virtual_and_real
+
+
+@virtual_and_real
+async def test_a_kind_in_between_may_be_newer_than_the_discovery(scene):
+    db = custom(scene)
+    await scene.outcome("ready", db)
+    child(scene, custom(scene, "Latecomer", "late", None, owner=db), image=HOLD)
+    report = await scene.outcome("timeout", db, timeout=0)
+    assert tree(report.blocking[0]) == {"Latecomer/late": {"Deployment/member": {}}}
+
+
+@virtual
+async def test_a_reference_that_has_outlived_its_crd_costs_one_discovery(scene):
+    gone = {"apiVersion": "gone.example.com/v1", "kind": "Gone", "metadata": {"name": "x", "uid": "1"}}
+    child(scene, gone, image=HOLD)
+    assert (await scene.outcome("ready", custom(scene))).elapsed < 1
+    assert len(scene.server.seen("discovery")) == 4
+
+
+@virtual
+async def test_a_kind_of_workload_that_was_installed_since_an_earlier_wait_counts(scene):
+    db = custom(scene)
+    await scene.outcome("ready", db)
+    clones = objects.custom("apps.kruise.io/v1alpha1", "CloneSet", "c", scene.namespace, spec={"replicas": 1})
+    clones["metadata"]["ownerReferences"] = [owner_reference(db)]
+    scene.api.create(clones)
+    await asyncio.sleep(301)
+    assert tree((await scene.outcome("timeout", db, timeout=5)).blocking[0]) == {"CloneSet/c": {}}
+
+
+@virtual
+async def test_each_of_several_owners_is_held_whatever_version_its_reference_names(scene):
+    first, second = custom(scene, name="first"), custom(scene, name="second")
+    pool = custom(scene, "Pool", "p", None, owner=second)
+    old = {"apiVersion": f"{GROUP}/v1alpha1", "controller": False}
+    references = [owner_reference(first), owner_reference(pool) | old]
+    scene.api.patch(child(scene, None, image=HOLD), {"metadata": {"ownerReferences": references}})
+    report = await scene.outcome("timeout", first, also=[second], timeout=5)
+    below = {"Deployment/member": {}}
+    assert [tree(each) for each in report.blocking] == [below, {"Pool/p": below}]
+
+
+@virtual
+async def test_a_workload_that_is_replaced_under_its_name_is_judged_anew(scene):
+    db = custom(scene, status={"phase": "Pending"})
+    member = child(scene, db, image=MISSING)
+    wait = await scene.follow(db, grace=30)
+    await asyncio.sleep(25)
+    scene.api.delete(member)
+    child(scene, db, image=HOLD)
+    scene.api.patch_status(db, READY | {"phase": "Ready"})
+    await asyncio.sleep(60)
+    assert not wait.done and not wait.seen[-1].causes
+    scene.kubelet.release(scene.namespace)
+    await wait.ends("ready")
+
+
+@pytest.mark.parametrize(("status", "waited"), [(RUNNING, 10), (READY, 0)])
+@virtual
+async def test_a_new_owner_with_a_bare_phase_gives_its_operator_the_settle_time(scene, status, waited):
+    db = custom(scene, status=status)
+    child(scene, db, name="scheduler")
+    report = await scene.outcome("ready", db)
+    assert abs(report.elapsed - waited) < 1 and not report.objects[0].assumed
+
+
+@virtual
+async def test_a_workload_that_comes_after_the_phase_holds_its_owner(scene):
+    db = custom(scene, status=RUNNING)
+    child(scene, db, name="scheduler")
+    wait = await scene.follow(db, grace=20)
+    await asyncio.sleep(5)
+    child(scene, db, name="worker", image=MISSING)
+    await wait.ends("failed")
+
+
+@virtual
+async def test_a_new_bare_phase_of_a_kind_that_owns_nothing_passes_at_once(scene):
+    assert (await scene.outcome("ready", custom(scene, status=RUNNING))).elapsed < 1
+
+
+@virtual
+async def test_with_no_status_subresource_a_busy_status_does_not_put_off_the_failure(scene):
+    scene.api.install_crd(GROUP, "Plain", status=False)
+    db = custom(scene, "Plain")
+    child(scene, db, image=MISSING)
+    wait = await scene.follow(db, grace=30)
+    for beat in range(10):
+        await asyncio.sleep(5)
+        now = scene.api.get(db)
+        now["metadata"]["generation"] += 1
+        scene.api.replace_status({**now, "status": READY | {"beat": beat}})
+    assert (await wait.ends("failed")).elapsed < 35
+
+
+@pytest.mark.parametrize("timeout", [0, 20])
+@virtual
+async def test_workloads_that_cannot_be_listed_are_an_error_and_no_pass(scene, timeout):
+    db = custom(scene)
+    child(scene, db, image=MISSING)
+    scene.server.broken["deployments"] = ApiError(500), 0
+    with pytest.raises(ClusterError, match="500"):
+        await scene.outcome("ready", db, timeout=timeout)
+
+
+@virtual
+async def test_a_failure_whose_fix_a_dead_watch_hides_fails_nothing(scene):
+    db = custom(scene)
+    member = child(scene, db, image=HOLD)
+    scene.api.controllers.clear()
+    stalled = {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}
+    scene.api.patch_status(member, {"conditions": [stalled]})
+    wait = await scene.follow(db, grace=20)
+    await asyncio.sleep(10)
+    scene.server.silence("deployments")
+    scene.api.delete(member)
+    await wait.ends("ready")
+
+
+@real
+async def test_the_right_to_one_named_workload_hangs_nothing(scene):
+    db = custom(scene)
+    member = child(scene, db, image=FIXED)
+    user = scene.cluster.user(
+        scene.namespace, [rbac.rule(f"databases.{GROUP}"), rbac.rule("deployments.apps", names=["member"])]
+    )
+    scene.kubeconfig = user.kubeconfig
+    report = await scene.outcome("ready", db, also=[member], settle=0)
+    assert any("--shallow" in note for note in report.notes)
