@@ -92,9 +92,11 @@ class Api:
         until(lambda: self.get(obj) is None, timeout=timeout, what=f"the end of {self.path(obj)}")
 
     def install_crd(self, group, kind, **options):
-        """Apply `objects.crd(...)`, and wait until each version is served and in discovery."""
-        crd = self.apply(objects.crd(group, kind, **options))
-        plural = crd["spec"]["names"]["plural"]
+        return self.until_served(self.apply(objects.crd(group, kind, **options)))
+
+    def until_served(self, crd):
+        """Wait until each version is served and in discovery."""
+        group, kind, plural = crd["spec"]["group"], *map(crd["spec"]["names"].get, ("kind", "plural"))
         for version in crd["spec"]["versions"]:
             self._resources.pop((f"{group}/{version['name']}", kind), None)
             until(lambda v=version["name"]: self._serves(group, v, plural), what=f"{plural}.{group}")

@@ -59,7 +59,7 @@ async def _play(chance):
             elif step < 0.7:
                 _write(server, chance, chance.choice(keys))
             else:
-                _disturb(server, chance)
+                disturb(server, chance)
             await asyncio.sleep(chance.choice([0, 0, 0.02, 0.3, 2]))
         await asyncio.gather(*waits, return_exceptions=True)
         outcomes = ["cancelled" if wait.cancelled() else wait.result() for wait in waits]
@@ -85,7 +85,7 @@ def _write(server, chance, key):
     server.write(key, ready=chance.random() < 0.65, labels=labels, new_uid=chance.random() < 0.1)
 
 
-def _disturb(server, chance):
+def disturb(server, chance):
     def on_one_watch(**changes):
         for watch in chance.sample(server.watches, min(1, len(server.watches))):
             vars(watch).update(changes)

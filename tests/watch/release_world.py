@@ -1,0 +1,127 @@
+"""Workloads that crash and are undone, and an operator that takes its time, all by chance."""
+
+import asyncio
+import itertools
+import time
+
+from tests.harness import objects
+from tests.virtual import exited, owner_reference, running, waiting
+from tests.watch.release_oracle import image_of
+
+API_VERSION = "model.example.com/v1"
+STYLES = ("phase", "condition", "generation")
+
+
+class World:
+    def __init__(self, scene, chance):
+        self.scene, self.api, self.chance = scene, scene.api, chance
+        # The objects as they were after each write, and when.
+        self.history = []
+        # By a workload's name, oldest first.
+        self.images = {}
+        self.is_healed = False
+        self._style = chance.choice(STYLES)
+        self._build = chance.choice([objects.deployment, objects.deployment, objects.statefulset])
+        self._serial = itertools.count()
+        for kind in ("Database", "Pool"):
+            self.api.install_crd(API_VERSION.partition("/")[0], kind)
+        scene.server.listeners.append(self._on_write)
+
+    def ship(self, name, owner=None, *, undo=False):
+        """An image is of one workload alone, and its tag says how its containers behave."""
+        history = self.images.setdefault(name, [])
+        image = self.chance.choice(history) if undo and history else self._new_image()
+        history.append(image)
+        obj = self._build(name, "a", self.chance.choice([1, 1, 2]), image)
+        if obj["kind"] == "StatefulSet":
+            obj["spec"]["podManagementPolicy"] = "Parallel"
+        return self.api.apply(_owned_by(obj, owner))
+
+    def crash(self):
+        if pods := self.api.list("Pod"):
+            self._crash(self.chance.choice(pods))
+
+    def change_owner(self):
+        spec = {"serial": next(self._serial)}
+        self.api.apply(objects.custom(API_VERSION, "Database", "db", "a", spec=spec))
+        self._later([0, 0.3, 2], self.change_owned)
+        self._later([0, 0.3, 2, 8], self.report)
+
+    def report(self):
+        if not (owner := self._owner()):
+            return
+        is_ready = self.is_healed or self.chance.random() < 0.75
+        status = {"conditions": [{"type": "Ready", "status": str(is_ready)}]}
+        if self._style == "phase":
+            status = {"phase": "Running" if is_ready else "Pending"}
+        elif self._style == "generation":
+            status["observedGeneration"] = owner["metadata"]["generation"]
+        self.api.patch_status(owner, status)
+
+    def change_owned(self):
+        if not (owner := self._owner()):
+            return
+        name, step = self.chance.choice(["direct", "direct", "pooled", "bare"]), self.chance.random()
+        old = self.api.get((objects.pod if name == "bare" else self._build)(name, "a"))
+        if old and step < 0.35:
+            self.api.delete(old, grace=0)
+        if old and (step < 0.2 or name == "bare"):
+            return
+        if name == "bare":
+            self.api.create(_owned_by(objects.pod(name, "a", self._new_image()), owner))
+            return
+        if name == "pooled":
+            owner = self.api.apply(_owned_by(objects.custom(API_VERSION, "Pool", "pool", "a"), owner))
+        self.ship(name, owner)
+
+    def heal(self):
+        """Every container runs from now on, in a new pod."""
+        self.is_healed = True
+        self.report()
+        for pod in self.api.list("Pod"):
+            if self.api.get(pod):
+                self.api.delete(pod, grace=0)
+
+    def _owner(self):
+        return self.api.get(objects.ref(f"{API_VERSION}/Database", "db", "a"))
+
+    def _new_image(self):
+        tag = self.chance.choice(["good"] * 5 + ["flaky", "flaky", "stuck"])
+        return f"registry.example.com/manual:{tag}-{next(self._serial)}"
+
+    def _later(self, delays, action, *arguments):
+        asyncio.get_running_loop().call_later(self.chance.choice(delays), action, *arguments)
+
+    def _on_write(self, key, old, new):
+        self.history.append((time.time(), dict(self.scene.server.objects)))
+        if key[0] == "pods" and old is None:
+            self._later([0, 0.3, 2], self._start, new)
+
+    def _start(self, pod):
+        if not (pod := self._live(pod)) or ("stuck" in image_of(pod) and not self.is_healed):
+            return
+        before = next(iter(pod["status"].get("containerStatuses", ())), {})
+        last = before.get("lastState")
+        restarts = before.get("restartCount", 0) + bool(last)
+        self.scene.report(pod, running(), ready=True, restarts=restarts, last=last)
+        if "flaky" in image_of(pod):
+            self._later([1, 2, 4, 7], self._crash, pod)
+
+    def _crash(self, pod):
+        pod = self._live(pod)
+        before = pod and next(iter(pod["status"].get("containerStatuses", ())), None)
+        if before and "running" in before["state"] and not self.is_healed:
+            last = exited(1, startedAt=before["state"]["running"]["startedAt"])
+            self.scene.report(pod, waiting("CrashLoopBackOff"), restarts=before["restartCount"], last=last)
+            self._later([0, 1, 5], self._start, pod)
+
+    def _live(self, pod):
+        live = self.api.get(pod)
+        is_same = live and live["metadata"]["uid"] == pod["metadata"]["uid"]
+        return live if is_same and "deletionTimestamp" not in live["metadata"] else None
+
+
+def _owned_by(obj, owner):
+    if owner is not None:
+        obj["metadata"]["ownerReferences"] = [owner_reference(owner)]
+    return obj
