@@ -10,7 +10,7 @@ from junitparser import Error, Failure, JUnitXml
 from markdown_it import MarkdownIt
 
 from rollout_watch import Cause, SummaryEvent
-from rollout_watch.base.model import Kind
+from rollout_watch.base.model import Child, Kind, Status
 from rollout_watch.output import printable
 from rollout_watch.output.reports import FORMATS, ManifestFiles, Run, annotations
 from rollout_watch.targets import Target
@@ -139,6 +139,12 @@ def test_markdown_explains_blockers_and_lists_every_object():
         "kubectl logs pod/api-1 -c app -n shop\n",
         "kubectl describe pod/web-1 -n shop\n",
     ]
+
+
+def test_markdown_shows_what_a_blocker_owns():
+    owner = result("db", children=(Child(WEB.object, Status.FAILED, "Crash", "0 of 1 pods available"),))
+    fences = [each.content for each in tokens_of(run_of(owner)) if each.type == "fence"]
+    assert fences[0] == "└ deployment/web Failed: 0 of 1 pods available\n"
 
 
 @pytest.mark.parametrize("text", MARKUP)

@@ -128,6 +128,47 @@ async def test_a_failure_whose_fix_a_dead_watch_hides_fails_nothing(scene):
     await wait.ends("ready")
 
 
+@pytest.mark.parametrize("select_all", [False, True])
+@virtual
+async def test_it_is_seen_through_another_of_its_own_kind(scene, select_all):
+    child(scene, custom(scene, name="replica", owner=custom(scene)), image=HOLD)
+    target = "databases" if select_all else "database/db"
+    report = await scene.outcome("timeout", target, select_all=select_all, timeout=5)
+    assert {"Database/replica": {"Deployment/member": {}}} in map(tree, report.blocking)
+
+
+@virtual
+async def test_a_named_owners_stream_is_told_to_be_in_sync_once(scene):
+    child(scene, db := custom(scene))
+    tracker, streams = await scene.tracker(), []
+    async with tracker.events() as events:
+        await tracker.wait_all([db])
+        while (event := await anext(events)).type != "summary":
+            streams += [event.state] if event.type == "stream" else []
+    assert streams == ["synced"]
+
+
+@virtual
+async def test_owners_of_nothing_in_many_namespaces_cost_a_few_requests(scene):
+    for number in range(50):
+        scene.namespace = f"team-{number}"
+        custom(scene, "Certificate")
+    await (await scene.tracker()).wait_all("certificates", select_all=True, all_namespaces=True)
+    assert len(scene.server.requests) <= 14
+
+
+@real
+async def test_the_right_to_the_named_owner_alone_is_enough_of_its_kind(scene):
+    child(scene, db := custom(scene), image=HOLD)
+    workloads = rbac.rule("deployments.apps,statefulsets.apps,daemonsets.apps")
+    rules = [rbac.rule(f"databases.{GROUP}", names=["db"]), workloads]
+    scene.kubeconfig = scene.cluster.user(scene.namespace, rules).kubeconfig
+    wait = await scene.follow(db, settle=0)
+    await wait.until(lambda event: event.reason == "OwnedNotReady")
+    scene.kubelet.release(scene.namespace)
+    assert not (await wait.ends("ready")).notes
+
+
 @real
 async def test_the_right_to_one_named_workload_hangs_nothing(scene):
     db = custom(scene)

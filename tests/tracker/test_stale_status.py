@@ -93,4 +93,5 @@ async def test_with_no_status_subresource_the_managers_tell(scene):
     wait = await scene.follow(scene.api.patch(plain, {"spec": {"size": 2}}), settle=60)
     await wait.until(lambda event: event.reason == "StaleStatus")
     scene.api.patch(plain, {"status": {"note": "seen"}}, manager="operator")
-    assert not (await wait.ends("ready")).objects[0].assumed
+    report = await wait.ends("ready")
+    assert not report.objects[0].assumed and not report.notes

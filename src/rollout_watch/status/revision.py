@@ -26,6 +26,10 @@ def starts_rollout(old: Snapshot, new: Snapshot) -> bool:
         return False
     if new.template is not None:
         return new.template != old.template
+    # With no status subresource, a write of the status is a new generation too.
+    is_status_alone = new.plain_status_written and new.spec_written == old.spec_written
+    if is_status_alone and new.body.get("status") != old.body.get("status"):
+        return False
     return bool(section(old.body, "spec").get("replicas") == section(new.body, "spec").get("replicas"))
 
 
@@ -49,7 +53,7 @@ def steady_since(resource: Resource, snapshot: Snapshot, verdict: Verdict) -> fl
 def stale_since(
     before: Snapshot | None, snapshot: Snapshot, was: float | None, server_now: float
 ) -> float | None:
-    """When a custom resource's spec changed, if its status is from before and does not name its generation."""
+    """When a custom resource's spec changed, if its status is older and does not name its generation."""
     generation, written = snapshot.generation or 1, _status_written(snapshot)
     if generation == 1 or not written:
         return None

@@ -60,14 +60,15 @@ class OwnerWatches:
         # Joining a kind that is in the cache already can show the next one up at once.
         while unseen := self._kinds_between(namespace) - between.keys():
             between |= {kind: self._join(kind, namespace) for kind in unseen}
-        # Another operator's kinds are seldom in between, and often out of reach.
-        related = [watch for kind, watch in between.items() if kind.group == self._own_kind.group]
+        # Its own kind and another operator's are seldom in between, and often out of reach.
+        own = self._own_kind
+        related = [watch for kind, watch in between.items() if kind.group == own.group and kind != own]
         every = [watch for watch in (*watches, *between.values()) if watch.held is not None]
         return Owned(
             is_pending=not (all(watch.is_complete for watch in every) and all(self._unknown.values())),
             is_stale=any(watch.is_complete and not (watch.in_sync or watch.is_forbidden) for watch in every),
             is_forbidden=any(watch.is_forbidden for watch in (*watches, *related)),
-            is_expected=self._own_kind in self._owning_kinds(namespace),
+            is_expected=own in self._owning_kinds(namespace),
         )
 
     def _owning_kinds(self, namespace: str | None) -> set[Kind]:
@@ -75,7 +76,7 @@ class OwnerWatches:
         return by_namespace.get(namespace, set()) if namespace else set().union(*by_namespace.values())
 
     def _kinds_between(self, namespace: str | None) -> set[Kind]:
-        kinds = self._owning_kinds(namespace) - {self._own_kind}
+        kinds = self._owning_kinds(namespace)
         served = {kind: self._cluster.discovery.latest.by_kind(kind) for kind in kinds}
         if unknown := [kind for kind in kinds if served[kind] is None and kind not in self._unknown]:
             self._unknown |= dict.fromkeys(unknown, False)

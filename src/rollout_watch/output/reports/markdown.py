@@ -11,7 +11,7 @@ from rollout_watch.output.folding import fold
 from rollout_watch.output.names import Names, label
 from rollout_watch.output.reports.run import Run
 from rollout_watch.output.text import printable, unstyled
-from rollout_watch.output.wording import cause_lines, log_lines, message_of, plural
+from rollout_watch.output.wording import cause_lines, log_lines, message_of, plural, tree_lines
 
 # GitHub drops a step's whole summary if it is over 1 MiB, and a step may write several reports.
 _TABLE_BYTES = 400_000
@@ -41,6 +41,8 @@ def markdown_report(run: Run) -> bytes:
 
 def _blocker(blocker: Result, run: Run) -> Iterator[str]:
     yield f"**{_text(label(blocker.object))}** is {blocker.status}: {_text(message_of(blocker))}"
+    if blocker.children:
+        yield _fenced([unstyled(line) for line in tree_lines(blocker.children)])
     for cause in blocker.causes:
         yield f"- {_text(unstyled(cause_lines([cause])[0]).removeprefix('- '))}"
         if cause.logs:
