@@ -15,9 +15,9 @@ from tests.tracker.support import FAILED, Recorder, ready, watching
 
 def test_the_public_names():
     expected = """AccessDenied Cause Child
-        ClusterError ClusterUnreachable Event InputError ObjectRef Report Result
-        RolloutFailed RolloutTimeout RolloutWatchError Rules SkippedEvent Status StatusEvent StreamEvent
-        SummaryEvent Tracker Verdict evaluate wait_all_sync"""
+        ClusterError ClusterUnreachable Event InputError LogEvent ObjectRef Report Result
+        RolloutFailed RolloutSuperseded RolloutTimeout RolloutWatchError Rules SkippedEvent Status
+        StatusEvent StreamEvent SummaryEvent Tracker Verdict evaluate wait_all_sync"""
     assert rollout_watch.__all__ == expected.split()
     assert all(getattr(rollout_watch, name) for name in rollout_watch.__all__)
 
