@@ -89,3 +89,15 @@ async def test_pulls_are_watched_only_while_one_has_failed(scene):
 async def test_a_crash_asks_for_warnings_alone(scene):
     await scene.outcome("failed", scene.apply(deployment, image=CRASH), grace=60)
     assert {r.route.query["fieldSelector"] for r in scene.server.seen(plural="events")} == {"type=Warning"}
+
+
+@virtual
+async def test_one_of_two_containers_with_the_same_image_may_get_it(scene):
+    containers = [{"name": name, "image": MANUAL} for name in ("app", "worker")]
+    web = scene.apply(deployment, image=MANUAL, pod={"containers": containers})
+    (target,) = await scene.pods()
+    scene.report(target, *[waiting("ErrImagePull", "rpc error: not found")] * 2)
+    wait = await scene.follow(web, grace=30)
+    await wait.cause("ImagePullBackOff")
+    scene.report(target, running(), waiting("ImagePullBackOff", f'Back-off pulling image "{MANUAL}"'))
+    assert "not found" in (await wait.ends("failed")).blocking[0].causes[0].message

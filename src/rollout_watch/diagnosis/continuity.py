@@ -40,7 +40,7 @@ def _fuller(symptom: Symptom, pod: Pod, earlier: Pod) -> Symptom:
     """In back-off the kubelet stops saying that a hook failed, and older ones why a pull did."""
     for old in earlier.symptoms:
         if symptom.step == "pull" and old.message.startswith(symptom.message + ": "):
-            return old
+            return replace(symptom, message=old.message)
         is_same_run = symptom.clock == old.clock and _last_start(pod, symptom) == _last_start(earlier, old)
         if is_same_run and (old.reason, symptom.reason) == ("PostStartHookError", "CrashLoopBackOff"):
             return replace(symptom, reason=old.reason, message=old.message)
