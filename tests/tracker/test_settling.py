@@ -132,12 +132,15 @@ async def test_a_late_crash_or_a_reboot_need_not_be_outlived(scene, last):
     assert (await scene.outcome("ready", web)).elapsed < 1
 
 
+@pytest.mark.parametrize("is_ready_to_the_end", [True, False])
 @virtual
-async def test_a_crash_long_after_a_recovery_starts_a_new_grace_period(scene):
+async def test_a_crash_long_after_a_recovery_starts_a_new_grace_period(scene, is_ready_to_the_end):
     web, (target,) = await manual(scene)
-    scene.report(target, running(), ready=True, restarts=1, last=exited(1))
-    wait = await scene.follow(web, also=["deploy/absent"], grace=60)
-    await asyncio.sleep(100)
+    scene.report(target, running(), ready=True, restarts=1, last=(first := exited(1)))
+    wait = await scene.follow(web, also=["deploy/absent"], grace=60, settle=200)
+    await asyncio.sleep(98)
+    scene.report(target, running(98), ready=is_ready_to_the_end, restarts=1, last=first)
+    await asyncio.sleep(2)
     scene.report(target, waiting("CrashLoopBackOff"), restarts=1, last=exited(1, after=100))
     assert (await wait.ends("failed")).elapsed >= 160
 

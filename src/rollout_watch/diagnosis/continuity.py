@@ -31,7 +31,9 @@ def continued(pod: Pod, earlier: Pod | None) -> Pod:
 def _had_recovered(name: str | None, pod: Pod, earlier: Pod) -> bool:
     """Whether a ready run has just ended that had well outlived the crash before it."""
     for old, new in zip(earlier.containers, pod.containers, strict=False):
-        if old.name == name and earlier.ready and old.last_started != new.last_started:
+        # Readiness often fails a moment before the crash.
+        was_ready = earlier.ready or (old.running and earlier.unready_since > old.started + _RECOVERY)
+        if old.name == name and was_ready and old.last_started != new.last_started:
             return new.crashed_after is None or new.crashed_after > (old.crashed_after or 0.0) + _RECOVERY
     return False
 
