@@ -238,3 +238,13 @@ async def test_ages_go_by_the_servers_clock(scene, skew):
     wait = await scene.follow(web)
     await wait.cause("Unhealthy")
     assert 15 <= (await wait.ends("ready")).elapsed <= 17.5
+
+
+@pytest.mark.parametrize(("code", "takes"), [(1, 14), (143, 0)])
+@virtual
+async def test_a_change_of_a_pods_spec_excuses_a_stop_but_no_crash(scene, code, takes):
+    web, (target, other) = await manual(scene, replicas=2)
+    scene.api.patch(target, {"spec": {"schedulingGates": []}})
+    scene.report(other, running(100), ready=True)
+    scene.report(target, running(), ready=True, restarts=1, last=exited(code, after=3))
+    assert (await scene.outcome("ready", web)).elapsed == pytest.approx(takes, abs=1)

@@ -18,6 +18,8 @@ EARLY_CRASH = 120.0
 REVISION_ANNOTATION = "deployment.kubernetes.io/revision"
 REVISION_ANNOTATIONS = (REVISION_ANNOTATION, "rollout.argoproj.io/revision")
 _HASH_LABELS = ("controller-revision-hash", "rollouts-pod-template-hash", "pod-template-hash")
+# The exit codes of a program that was told to stop.
+_STOPPED = (0, 137, 143)
 _HARMLESS = ("", *STARTING_REASONS)
 
 CLAIM_READS: Projection = {"spec": {"volumes": [keys("persistentVolumeClaim.claimName")]}}
@@ -217,6 +219,7 @@ def _read_container(pod: Json, container: Container) -> ContainerState:
     lasted = max(0.0, ended - began) if began else 0.0
     # Each change of a pod's spec may restart a container in good order.
     is_update = 0 < count(container.status, "restartCount") < count(section(pod, "metadata"), "generation")
+    is_update &= container.exit_code in _STOPPED and container.ending.get("reason") != "OOMKilled"
     is_crash = bool(container.ending) and lasted <= EARLY_CRASH and not (is_update or container.was_lost)
     probe = section(container.spec, "livenessProbe")
     return ContainerState(
