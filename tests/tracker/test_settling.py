@@ -248,3 +248,14 @@ async def test_a_change_of_a_pods_spec_excuses_a_stop_but_no_crash(scene, code, 
     scene.report(other, running(100), ready=True)
     scene.report(target, running(), ready=True, restarts=1, last=exited(code, after=3))
     assert (await scene.outcome("ready", web)).elapsed == pytest.approx(takes, abs=1)
+
+
+@virtual
+async def test_pods_are_let_go_after_a_change_that_left_a_settled_workload_ready(scene):
+    web = scene.apply(deployment, image=YOUNG)
+    await scene.follow(web, also=["deploy/absent"])
+    await asyncio.sleep(60)
+    scene.api.controllers.clear()
+    scene.api.patch_status(web, {"collisionCount": 1})
+    await asyncio.sleep(1000)
+    assert {watch.route.plural for watch in scene.server.watches} == {"deployments"}

@@ -57,7 +57,8 @@ def stayed_up(
         held = why
     else:
         is_confirmed = last.met and moment >= last.due and not uptime.is_stale
-        due = last.due if last.met and moment < last.due else moment + max(recent_for, _TIME_FOR_PROOF)
+        is_timed = last.met and moment < last.due < math.inf
+        due = last.due if is_timed else moment + max(recent_for, _TIME_FOR_PROOF)
         note = _UNREADABLE if uptime.is_forbidden else found.note
         verdict = replace(verdict, assumed=True) if note else verdict
         if is_confirmed and recent_for <= 0:
@@ -86,5 +87,5 @@ def _unsettled(uptime: Uptime, settle: float, server_now: float, *, had_settled:
         shown = format_duration(max(left - ROUNDING, 1.0) // 1 if settle >= 1 else left)
         return _Unsettled(f"{shown} left{' after a crash' if after_crash > 0 else ''}", left, after_crash > 0)
     if uptime.is_stale and not had_settled:
-        return _Unsettled("its pods cannot be read just now")
+        return _Unsettled("its pods or their Events cannot be read just now")
     return None
