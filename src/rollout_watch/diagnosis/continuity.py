@@ -33,7 +33,9 @@ def _had_recovered(name: str | None, pod: Pod, earlier: Pod) -> bool:
     for old, new in zip(earlier.containers, pod.containers, strict=False):
         # Readiness often fails a moment before the crash.
         was_ready = earlier.ready or (old.running and earlier.unready_since > old.started + _RECOVERY)
-        if old.name == name and was_ready and old.last_started != new.last_started:
+        # The first restart comes at once, so two runs can begin in the same second.
+        has_ended = (old.last_started, old.crashed_after) != (new.last_started, new.crashed_after)
+        if old.name == name and was_ready and has_ended:
             return new.crashed_after is None or new.crashed_after > (old.crashed_after or 0.0) + _RECOVERY
     return False
 
