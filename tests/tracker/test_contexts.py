@@ -118,3 +118,19 @@ async def test_owned_objects_have_their_context_too(scene):
 def test_bad_contexts_are_refused(keywords):
     with pytest.raises(InputError, match="contexts"):
         Tracker(**keywords)
+
+
+@pytest.mark.parametrize(("is_down", "error"), [(False, RolloutTimeout), (True, ClusterUnreachable)])
+@virtual
+async def test_a_dead_watch_hides_nothing_in_a_cluster_that_was_ready_first(scene, is_down, error):
+    async with fleet(east=GOOD, west=HOLD) as (tracker, scenes):
+        wait = asyncio.create_task(tracker.wait_all("deploy/web", timeout=60))
+        await asyncio.sleep(20)
+        scenes["east"].server.silence("deployments")
+        scenes["east"].server.down_until = float("inf") if is_down else 0
+        scenes["east"].apply(deployment, image=HOLD)
+        await asyncio.sleep(5)
+        scenes["west"].apply(deployment, image=FIXED)
+        with pytest.raises(error):
+            await wait
+    assert now() < 75

@@ -2,33 +2,47 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 from rollout_watch.base.clock import Wakeup
 from rollout_watch.base.errors import RolloutWatchError
 
 
+class Entrant(NamedTuple):
+    wakeup: Wakeup
+    could_pass: Callable[[], bool]
+    # Since when it could.
+    held_since: Callable[[], float]
+    # Whether its view is known to be current as of a moment. If that takes a check, a wake-up follows.
+    is_fresh: Callable[[float], bool]
+
+
 class Gate:
     def __init__(self) -> None:
-        self._waits: dict[Wakeup, Callable[[], bool]] = {}
+        self._entrants: list[Entrant] = []
         self._is_open = False
 
-    def join(self, wakeup: Wakeup, could_pass: Callable[[], bool]) -> None:
-        self._waits[wakeup] = could_pass
+    def join(self, entrant: Entrant) -> None:
+        self._entrants.append(entrant)
 
     def lets_pass(self) -> bool:
         """Asked by a wait that could. If not, it is woken when the gate opens."""
-        if not self._is_open and all([self._ask(wakeup) for wakeup in self._waits]):  # noqa: C419
-            self.open()
+        if not self._is_open and all([_ask(each) for each in self._entrants]):  # noqa: C419
+            # While one cluster waited for the others, its watch may have died without a sign.
+            last = max(each.held_since() for each in self._entrants)
+            if all([each.is_fresh(last) for each in self._entrants]):  # noqa: C419
+                self.open()
         return self._is_open
 
     def open(self) -> None:
         self._is_open = True
-        for wakeup in self._waits:
-            wakeup.set()
+        for each in self._entrants:
+            each.wakeup.set()
 
-    def _ask(self, wakeup: Wakeup) -> bool:
-        with suppress(RolloutWatchError):  # It will come across that itself.
-            if self._waits[wakeup]():
-                return True
-        wakeup.set()  # Its next moment to look may have changed.
-        return False
+
+def _ask(entrant: Entrant) -> bool:
+    with suppress(RolloutWatchError):  # It will come across that itself.
+        if entrant.could_pass():
+            return True
+    entrant.wakeup.set()  # Its next moment to look may have changed.
+    return False

@@ -21,7 +21,7 @@ from rollout_watch.targets import Target
 from rollout_watch.waits import proof
 from rollout_watch.waits.checkpoints import Checkpoints
 from rollout_watch.waits.deadlines import Deadlines
-from rollout_watch.waits.gate import Gate
+from rollout_watch.waits.gate import Entrant, Gate
 from rollout_watch.waits.log_follower import LogFollower
 from rollout_watch.waits.namespaces import MissingNamespaces
 from rollout_watch.waits.observation import Observation, StandingObservation
@@ -96,7 +96,7 @@ class Wait:
         self._follower = LogFollower(cluster, options) if follows else None
         self._gate = gate
         if gate is not None:
-            gate.join(self._observation.wakeup, lambda: self._all_met() and self._outcome() == "ready")
+            gate.join(Entrant(self._observation.wakeup, self._could_pass, self._held_since, self._is_fresh))
         # Set however `run` ends, also when it is cancelled.
         self.report: Report | None = None
 
@@ -247,6 +247,16 @@ class Wait:
 
     def _all_met(self) -> bool:
         return self._observation.is_decided() and not self._observation.has_failures
+
+    def _could_pass(self) -> bool:
+        return self._all_met() and self._outcome() == "ready"
+
+    def _held_since(self) -> float:
+        return max([self._stable_at(), *(part.met_since for part in self._parts)])
+
+    def _is_fresh(self, moment: float) -> bool:
+        as_of = moment - proof.JUST_NOW
+        return proof.is_fresh(self._parts, as_of) & self._observation.records_are_fresh(as_of)
 
     def _stable_at(self) -> float:
         """Settling runs beside this, so that it takes no time from it."""
