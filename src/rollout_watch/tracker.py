@@ -216,13 +216,10 @@ class ServiceTracker(Tracker):
     def own_wait(self, targets: Sequence[Target], options: WaitOptions) -> Wait | FleetWait:
         return self._new_wait(targets, options)
 
-    def new_wait(
-        self,
-        targets: Sequence[Target],
-        options: WaitOptions,
-        within: StandingObservation | None = None,
-        client: WaitClient | None = None,
+    def client_wait(
+        self, targets: Sequence[Target], options: WaitOptions, within: StandingObservation, client: WaitClient
     ) -> Wait:
+        """For a client of the daemon, on its streams."""
         return Wait(self._running(), targets, options, within, client)
 
     def observe(

@@ -5,11 +5,11 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from rollout_watch.cli.serving import selections
 from rollout_watch.daemon.http.reporting_metrics import MOST_OBJECT_SERIES, ObjectMetrics
 from rollout_watch.daemon.origin import ORIGIN_READS, field_manager
 from rollout_watch.daemon.recorder import CAUSE_PATIENCE, Recorder
 from rollout_watch.daemon.rollouts import Rollouts
+from rollout_watch.targets import selections
 from rollout_watch.tracker import ServiceTracker
 from rollout_watch.waits.options import WaitOptions
 from tests.harness.objects import custom, deployment, job

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 
 from rollout_watch.base.errors import InputError
-from rollout_watch.base.selector import Selector
 from rollout_watch.cli.daemon_flags import ListenFlags, ReportingFlags
 from rollout_watch.cli.ending import STDOUT, Ending
 from rollout_watch.cli.flags import (
@@ -14,10 +13,8 @@ from rollout_watch.cli.flags import (
     OutputFlags,
 )
 from rollout_watch.output import TextOptions, choose_renderer
-from rollout_watch.targets import Target, check_namespace
+from rollout_watch.targets import check_namespace, selections
 from rollout_watch.targets.target import check_type
-
-_DEFAULT_TYPES = ("deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch")
 
 
 def run_daemon(
@@ -57,13 +54,6 @@ def run_daemon(
         )
 
     return ending.run(run, on_signal=0)
-
-
-def selections(types: Sequence[str], namespaces: Sequence[str | None], selector: str | None) -> list[Target]:
-    labels = None if selector is None else Selector.parse(selector)
-    return [
-        Target(each, None, name, labels) for each in types or _DEFAULT_TYPES for name in namespaces or [None]
-    ]
 
 
 def _split(values: Sequence[str]) -> list[str]:

@@ -7,9 +7,8 @@ from rollout_watch.base.errors import InputError
 from rollout_watch.cli.ending import EXIT_CODES, Ending
 from rollout_watch.cli.flags import ClusterFlags, Files, OptionParser, OutputFlags, ServerFlags
 from rollout_watch.cli.remote.request import refuse_local_flags, request_body
-from rollout_watch.cli.serving import selections
 from rollout_watch.output import TextOptions
-from rollout_watch.targets import Target, parse_arguments, read_targets
+from rollout_watch.targets import Target, parse_arguments, read_targets, selections
 from rollout_watch.waits.options import WaitOptions
 
 # One look has no timeout to lend to a pipe.
@@ -26,7 +25,7 @@ def run_wait(
     *,
     default_types: bool = False,
 ) -> int:
-    """With `default_types`, no targets stand for all objects of the daemon's types."""
+    """With `default_types`, no targets stand for all workloads."""
     ending = Ending(output)
 
     def run() -> int:

@@ -1,6 +1,6 @@
 """Manifests and kubectl-style arguments in, references out. Nothing here needs a cluster."""
 
-from rollout_watch.targets.arguments import parse_arguments
+from rollout_watch.targets.arguments import parse_arguments, selections
 from rollout_watch.targets.files import file_of
 from rollout_watch.targets.manifests import read_targets
 from rollout_watch.targets.objects import from_objects, one_object
@@ -17,4 +17,5 @@ __all__ = [
     "parse_arguments",
     "read_objects",
     "read_targets",
+    "selections",
 ]

@@ -7,6 +7,7 @@ from rollout_watch.base.selector import Selector
 from rollout_watch.targets.target import Target, check_name, check_type, without_repeats
 
 _MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
+_DEFAULT_TYPES = ("deployments.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch")
 
 
 def parse_arguments(words: Sequence[str], *, selector: str | None, select_all: bool) -> list[Target]:
@@ -32,6 +33,14 @@ def parse_arguments(words: Sequence[str], *, selector: str | None, select_all: b
             "joined with commas, as in deploy,sts"
         )
     return without_repeats(named)
+
+
+def selections(types: Sequence[str], namespaces: Sequence[str | None], selector: str | None) -> list[Target]:
+    """Every object of these types, or by default every workload."""
+    labels = None if selector is None else Selector.parse(selector)
+    return [
+        Target(each, None, name, labels) for each in types or _DEFAULT_TYPES for name in namespaces or [None]
+    ]
 
 
 def _from_pair(word: str) -> Target:

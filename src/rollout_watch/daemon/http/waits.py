@@ -93,7 +93,7 @@ class Waits:
                     await response.write(encode_lines(lines[start : start + _EVENTS_PER_WRITE]) or b"\n")
 
     def _new_wait(self, asked: WaitRequest, client: WaitClient) -> Wait:
-        return self._tracker.new_wait(asked.targets, asked.options, self._observation, client)
+        return self._tracker.client_wait(asked.targets, asked.options, self._observation, client)
 
     async def _run(self, wait: Wait) -> tuple[Report, InputError | None]:
         """Its report, and the error if the request was at fault."""
