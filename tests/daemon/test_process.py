@@ -8,8 +8,8 @@ import socket
 import subprocess
 from contextlib import closing, contextmanager
 
-from rollout_watch.cli.serving import _allow_many_connections
 from rollout_watch.daemon.http import limits
+from rollout_watch.kube.open_files import raise_limit
 from rollout_watch.status.mailbox import BACKLOG
 from tests.daemon.support import PATIENCE, Client, about, answer, daemon_command, read_until
 from tests.harness import command, objects, until
@@ -54,7 +54,7 @@ def test_it_takes_enough_descriptors_for_its_limits():
     before = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, before[1]))
     try:
-        _allow_many_connections()
+        raise_limit()
         assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] > limits.MOST_WAITS + limits.MOST_READERS
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, before)
