@@ -66,6 +66,7 @@ class Diagnoser:
         "_news",
         "_own_pod",
         "_pod_watch",
+        "_routine_news",
         "_scans",
         "_watches",
     )
@@ -78,6 +79,7 @@ class Diagnoser:
         news: Callable[[], None],
         log_lines: int,
         pod_labels: Mapping[str, str],
+        routine_news: Callable[[], None] | None = None,
     ) -> None:
         self._diagnosis = diagnosis
         # None for a custom kind, which may own anything.
@@ -85,7 +87,7 @@ class Diagnoser:
         self._namespace = namespace
         self._following: tuple[Hashable, ...] = ()
         self._logs = self._new_logs(log_lines) if log_lines else None
-        self._news = news
+        self._news, self._routine_news = news, routine_news or news
         self._needs = Needs(diagnosis.watches, news)
         self._own_pod: Pod | None = None
         self._scans = Scans(diagnosis.index, self._needs, news)
@@ -131,7 +133,7 @@ class Diagnoser:
         index = self._diagnosis.index
         newest = newest_revision(subject, self._kind, index)
         follows = (subject.uid, *([newest.replica_set.uid] if newest.replica_set else []))
-        index.follow(self._news, self._following, follows)
+        index.follow(self._on_index, self._following, follows)
         self._following = follows
         # A Job that fails deletes its pods, which are then at their most telling.
         if self._kind == "Job":
@@ -144,7 +146,7 @@ class Diagnoser:
     def close(self) -> None:
         self._end_census()
         self._scans.end_round()
-        self._diagnosis.index.follow(self._news, self._following, ())
+        self._diagnosis.index.follow(self._on_index, self._following, ())
         self._needs.end_round()
         for watch in self._watches:
             watch.leave(self._news)
@@ -254,7 +256,7 @@ class Diagnoser:
 
     def _conclude(self, builder: CauseBuilder) -> Findings:
         if (follows := tuple(builder.follows)) != self._following:
-            self._diagnosis.index.follow(self._news, self._following, follows)
+            self._diagnosis.index.follow(self._on_index, self._following, follows)
             self._following = follows
         self._needs.end_round()
         return self._scans.tally.findings(self._scans.now, self._logs)
@@ -268,6 +270,9 @@ class Diagnoser:
         return Logs(
             self._diagnosis.informers, self._diagnosis.log_slots, self._namespace or "", lines, self._on_logs
         )
+
+    def _on_index(self, is_routine: bool) -> None:
+        (self._routine_news if is_routine else self._news)()
 
     def _on_logs(self) -> None:
         self._news()

@@ -21,6 +21,8 @@ _HASH_LABELS = ("controller-revision-hash", "rollouts-pod-template-hash", "pod-t
 # The exit codes of a program that was told to stop.
 _STOPPED = (0, 137, 143)
 _HARMLESS = ("", *STARTING_REASONS)
+# One condition that is false with no reason is the node controller's mark.
+_ON_THE_WAY = frozenset((None, "ContainersNotReady", "ContainersNotInitialized"))
 
 CLAIM_READS: Projection = {"spec": {"volumes": [keys("persistentVolumeClaim.claimName")]}}
 _LIVENESS = [keys("livenessProbe.periodSeconds", "livenessProbe.failureThreshold")]
@@ -95,7 +97,7 @@ class ReplicaSet(Struct, frozen=True, gc=False):
     created: float
     hash: str
     revision: str
-    desired: int | None
+    is_scaled_down: bool
     # The reason and message of its ReplicaFailure condition.
     refusal: tuple[str, str] | None
 
@@ -133,6 +135,13 @@ def may_be_failing(snapshot: Snapshot) -> bool:
                 if "terminated" in state or text(section(state, "waiting"), "reason") not in _HARMLESS:
                     return True
     return False
+
+
+def is_on_its_way(snapshot: Snapshot) -> bool:
+    """Of a pod that cannot be failing: whether it is ready, or only waits to be placed, started or probed."""
+    status = section(snapshot.body, "status")
+    reasons = [each.get("reason") for each in status.get("conditions") or () if each.get("status") != "True"]
+    return status.get("phase") != "Failed" and _ON_THE_WAY.issuperset(reasons) and reasons != [None]
 
 
 def read_pod(snapshot: Snapshot) -> Pod:
@@ -178,7 +187,7 @@ def read_replica_set(snapshot: Snapshot) -> ReplicaSet:
         created=snapshot.created,
         hash=_hash(snapshot),
         revision=annotation(snapshot, REVISION_ANNOTATION),
-        desired=integer(section(snapshot.body, "spec").get("replicas")),
+        is_scaled_down=integer(section(snapshot.body, "spec").get("replicas")) == 0,
         refusal=(text(failure, "reason"), excerpt(text(failure, "message")))
         if failure and truth(failure)
         else None,

@@ -1,7 +1,8 @@
 """Pods, ReplicaSets, Events and nodes, indexed by whom they concern."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from functools import partial
+from typing import TypeAlias
 
 from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import Kind
@@ -9,7 +10,7 @@ from rollout_watch.diagnosis import facts, kubelet
 from rollout_watch.diagnosis.facts import ObjectEvent, ReplicaSet
 from rollout_watch.diagnosis.grouped import Index
 from rollout_watch.diagnosis.pod_index import PodIndex
-from rollout_watch.diagnosis.watches import Listener, Topic
+from rollout_watch.diagnosis.watches import Topic
 from rollout_watch.rules.fields import section, text
 from rollout_watch.watch.decoder import Detail
 from rollout_watch.watch.snapshot import Snapshot
@@ -22,10 +23,13 @@ _LOSS = (
 # Streams that few diagnoses need close soon after the last one.
 _BRIEFLY = 30.0
 
+# Called with whether the news is routine: a pod has come, gone or moved on, with nothing amiss.
+Follower: TypeAlias = Callable[[bool], None]
+
 
 class OwnerIndex:
     def __init__(self) -> None:
-        self.followed: dict[Hashable, list[Listener]] = {}
+        self.followed: dict[Hashable, list[Follower]] = {}
         self.pods = PodIndex(self.followed, self._has_failed_probe)
         self.replica_sets = Index[ReplicaSet]()
         self.events = Index[ObjectEvent]()
@@ -61,7 +65,7 @@ class OwnerIndex:
         self.event_arrived: Listeners[[]] = Listeners()
         self.node_topic = Topic(Kind("", "v1", "Node"), Detail(facts.NODE_READS), self._on_node, None)
 
-    def follow(self, user: Listener, before: Collection[Hashable], after: Collection[Hashable]) -> None:
+    def follow(self, user: Follower, before: Collection[Hashable], after: Collection[Hashable]) -> None:
         """Change the subjects about which a user gets news."""
         for subject in set(before).difference(after):
             self.followed[subject].remove(user)
@@ -72,7 +76,11 @@ class OwnerIndex:
             self.followed.setdefault(subject, []).append(user)
 
     def _on_pod(self, snapshot: Snapshot, gone: bool) -> None:
-        self._tell(self.pods.put(snapshot, gone))
+        owners, may_be_failing = self.pods.put(snapshot, gone)
+        for owner in owners:
+            for follower in self.followed.get(owner, ()):
+                is_routine = not (may_be_failing or snapshot.uid in self.events.groups)
+                follower(is_routine and facts.is_on_its_way(snapshot))
 
     def _has_failed_probe(self, pod_uid: str) -> bool:
         events = self.events.of(pod_uid)
@@ -109,7 +117,7 @@ class OwnerIndex:
     def _tell(self, subjects: Iterable[Hashable]) -> None:
         for subject in subjects:
             for user in self.followed.get(subject, ()):
-                user()
+                user(False)
 
 
 def claim_subject(namespace: str | None, name: str) -> Hashable:

@@ -74,7 +74,7 @@ def _among_sets(owner: Snapshot, sets: Collection[ReplicaSet], index: OwnerIndex
     else:
         newest = max(sets, key=lambda each: (integer(each.revision) or 0, each.created))
         certain = _never_changed(owner)
-    if newest is None or newest.desired == 0:
+    if newest is None or newest.is_scaled_down:
         return Revision()
     pods = index.pods.of(newest.uid)
     return Revision(pods, pods.staying, certain, newest)

@@ -52,12 +52,12 @@ class PodIndex:
         if len(self._latest.of(owner)) <= _QUICKLY_READ:
             self._sets.pop(owner, None)
 
-    def put(self, snapshot: Snapshot, gone: bool) -> list[Hashable]:
-        """Returns the owners for which that is news."""
+    def put(self, snapshot: Snapshot, gone: bool) -> tuple[list[Hashable], bool]:
+        """Returns the owners for which that is news, and whether the pod may be failing."""
         key, owner = snapshot.key, facts.controller_of(snapshot)
         uid = sys.intern(owner.get("uid") or "")
         latest: Snapshot | Pod | None = snapshot if uid and not gone else None
-        if latest is not None and facts.may_be_failing(snapshot):
+        if may_be_failing := latest is not None and facts.may_be_failing(snapshot):
             earlier = self._latest.get(key)
             pod = continued(facts.read_pod(snapshot), earlier if isinstance(earlier, Pod) else None)
             latest = pod if pod.sick_since else snapshot
@@ -66,7 +66,7 @@ class PodIndex:
         owners = self._latest.put(key, uid, latest)
         for each in owners:
             self._outdate(each, key)
-        return owners
+        return owners, may_be_failing
 
     def touch(self, key: Key) -> list[Hashable]:
         """An Event about this pod has changed. Returns its owner, if it has one."""
@@ -78,8 +78,9 @@ class PodIndex:
     def _outdate(self, owner: Hashable, key: Key) -> None:
         if (pods := self._sets.get(owner)) is not None:
             pods.unread.add(key)
-            size = len(self._latest.of(owner))
-            if owner not in self._followed and not _QUICKLY_READ < size > len(pods.unread):
+            if owner in self._followed:
+                return
+            if len(self._latest.of(owner)) <= max(_QUICKLY_READ, len(pods.unread)):
                 del self._sets[owner]
 
     def _of_job(self, job: str, snapshot: Snapshot, latest: Snapshot | Pod | None) -> Snapshot | Pod | None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from rollout_watch.diagnosis.causes import CauseBuilder, Measure, Mention
 from rollout_watch.diagnosis.facts import Pod
-from rollout_watch.diagnosis.index import OwnerIndex
+from rollout_watch.diagnosis.index import Follower, OwnerIndex
 from rollout_watch.diagnosis.multiset import Multiset
 from rollout_watch.diagnosis.pod_set import PodSet
 from rollout_watch.diagnosis.tally import Tally
@@ -26,7 +26,7 @@ class _Answer(Struct, frozen=True):
     asked: tuple[tuple[Topic, str | None, bool], ...]
     # The pod's claims and node, and who hears of them.
     follows: tuple[Hashable, ...]
-    listener: Listener | None
+    listener: Follower | None
 
 
 class Scans:
@@ -121,6 +121,6 @@ class _Scan:
             before, after = ((), answer.follows) if by > 0 else (answer.follows, ())
             self._shared.index.follow(answer.listener, before, after)
 
-    def _outdate(self, key: Key) -> None:
+    def _outdate(self, key: Key, _is_routine: bool) -> None:
         self._backlog.add(key)
         self._shared.news()

@@ -21,7 +21,7 @@ from rollout_watch.watch.snapshot import Snapshot
 _DIAGNOSE_AFTER = 1.5
 # Forty pods that break together are examined once.
 _DEBOUNCE = 0.15
-# Pods and Events bring their own news, so an object whose counters alone change can wait longer.
+# Trouble brings its own news, so a rollout in which nothing is amiss can wait longer.
 _ROUTINE = 5.0
 _SILENCE = 10.0
 # A change is seen a moment after it was made, and an Event's time is in whole seconds.
@@ -91,9 +91,9 @@ class Inspection:
             self._diagnoser.close()
 
     def update(self, snapshot: Snapshot, verdict: Verdict) -> None:
-        before, self._snapshot = self._snapshot, snapshot
+        before, self._snapshot, was_outdated = self._snapshot, snapshot, self.is_outdated
         is_ready, self.is_outdated = verdict.status is Status.CURRENT, True
-        is_routine = verdict.reason == self._stage and self._findings is NO_FINDINGS and not is_ready
+        is_routine = verdict.reason == self._stage and self._has_nothing_to_say and not is_ready
         if not is_ready:
             self._ready_at, self.uptime = math.inf, None
         else:
@@ -110,8 +110,8 @@ class Inspection:
             if self._diagnosis is not None and self._resource.name == "pods":
                 # Its Events may excuse it, and its grace period is running.
                 self._diagnose_at = min(self._diagnose_at, now())
-        if not is_routine or self._timer.due == math.inf:
-            # An examination reads every pod of the object, so a change to it only ever schedules one.
+        if not (is_routine and was_outdated) or self._timer.due == math.inf:
+            # Changes come in bursts, so one only ever schedules an examination.
             moment = now()
             delay = _ROUTINE if is_routine else _DEBOUNCE
             self._timer.set(self._diagnose_at if moment < self._diagnose_at else moment + delay)
@@ -128,7 +128,13 @@ class Inspection:
         if self._diagnoser is None:
             labels = pod_labels(snapshot, self._resource) if is_one_of_few else {}
             self._diagnoser = Diagnoser(
-                self._diagnosis, self._resource, snapshot.key[0], self._examine_soon, log_lines, labels
+                self._diagnosis,
+                self._resource,
+                snapshot.key[0],
+                self._examine_soon,
+                log_lines,
+                labels,
+                self._examine_in_time,
             )
         hurried = self._diagnose_at == -math.inf
         if verdict.status is Status.CURRENT:
@@ -184,6 +190,17 @@ class Inspection:
     def _examine_soon(self) -> None:
         self.is_outdated = True
         self._timer.set(now() + _DEBOUNCE)
+
+    def _examine_in_time(self) -> None:
+        if self._ready_at < math.inf or not self._has_nothing_to_say:
+            self._examine_soon()
+        elif not self.is_outdated or self._timer.due == math.inf:
+            self.is_outdated = True
+            self._timer.set(now() + _ROUTINE)
+
+    @property
+    def _has_nothing_to_say(self) -> bool:
+        return not self._findings.causes and self._findings.hint is None
 
     def _time_own_fault(self, verdict: Verdict) -> None:
         # A crashing Pod is not `failing` while its container runs again, but it keeps the cause.
