@@ -78,3 +78,21 @@ def test_events_before_an_error_are_kept(detail):
         "7",
         410,
     )
+
+
+def test_many_pods_are_compressed_and_read_the_same():
+    def pod(number):
+        conditions = [{"type": each, "status": "True"} for each in ("Ready", "Initialized", "PodScheduled")]
+        return {
+            "metadata": {"name": f"web-{number}", "namespace": "shop"},
+            "status": {"conditions": conditions},
+        }
+
+    decoder = Decoder(Resource("", "v1", "pods", "Pod", True), Detail({"status": True}))
+    early, late = (
+        decoder.page(json.dumps({"items": [pod(n) for n in range(6000)]}).encode()).snapshots[7] for _ in "12"
+    )
+    ((_, watched),), _ = decoder.changes(json.dumps({"type": "ADDED", "object": pod(7)}).encode() + b"\n")
+    watched.pack()
+    assert early.body == late.body == watched.body == pod(7)
+    assert len(watched._content) == len(late._content) < len(early._content) / 3

@@ -145,33 +145,36 @@ def is_on_its_way(snapshot: Snapshot) -> bool:
 
 
 def read_pod(snapshot: Snapshot) -> Pod:
-    metadata, spec, status = (section(snapshot.body, part) for part in ("metadata", "spec", "status"))
+    body, labels = snapshot.body, snapshot.labels or {}
+    metadata, spec, status = body["metadata"], section(body, "spec"), section(body, "status")
+    created = parse_time(metadata.get("creationTimestamp"))
+    conditions = {text(each, "type"): each for each in entries(status, "conditions")}
     deletion = text(metadata, "deletionTimestamp")
-    containers = containers_of(snapshot.body)
-    ready = find_condition(status, "Ready")
+    containers = containers_of(body)
+    ready = conditions.get("Ready")
     ended = None
     if status.get("phase") in ("Failed", "Succeeded"):
         changes = (
             parse_time(text(condition, "lastTransitionTime")) for condition in entries(status, "conditions")
         )
         ended = max(changes, default=snapshot.created)
-    placement = find_condition(status, "PodScheduled")
+    placement = conditions.get("PodScheduled")
     scheduled = bool(containers) or truth(placement)
     volumes = [] if scheduled else entries(spec, "volumes")
     claims = (text(section(volume, "persistentVolumeClaim"), "claimName") for volume in volumes)
     return Pod(
         name=snapshot.key[1],
         uid=snapshot.uid or "",
-        created=snapshot.created,
-        hash=_hash(snapshot),
-        template_generation=text(snapshot.labels or {}, "pod-template-generation"),
+        created=created,
+        hash=_hash(labels),
+        template_generation=text(labels, "pod-template-generation"),
         images=tuple(text(container, "image") for container in entries(spec, "containers")),
         node=text(spec, "nodeName"),
-        containers=tuple(_read_container(snapshot.body, container) for container in containers),
-        symptoms=pod_symptoms(snapshot.body),
+        containers=tuple(_read_container(body, container) for container in containers),
+        symptoms=pod_symptoms(body),
         ready=bool(truth(ready)),
-        unready_since=parse_time(text(ready or placement or {}, "lastTransitionTime")) or snapshot.created,
-        containers_ready=bool(truth(find_condition(status, "ContainersReady"))),
+        unready_since=parse_time(text(ready or placement or {}, "lastTransitionTime")) or created,
+        containers_ready=bool(truth(conditions.get("ContainersReady"))),
         set_up_until=max(map(_set_up_until, containers), default=0.0),
         ended=ended,
         claims=tuple(filter(None, claims)),
@@ -185,7 +188,7 @@ def read_replica_set(snapshot: Snapshot) -> ReplicaSet:
     return ReplicaSet(
         uid=snapshot.uid or "",
         created=snapshot.created,
-        hash=_hash(snapshot),
+        hash=_hash(snapshot.labels or {}),
         revision=annotation(snapshot, REVISION_ANNOTATION),
         is_scaled_down=integer(section(snapshot.body, "spec").get("replicas")) == 0,
         refusal=(text(failure, "reason"), excerpt(text(failure, "message")))
@@ -217,13 +220,15 @@ def annotation(snapshot: Snapshot, name: str) -> str:
     return text(section(snapshot.body["metadata"], "annotations"), name)
 
 
-def _hash(snapshot: Snapshot) -> str:
-    labels = snapshot.labels or {}
+def _hash(labels: dict[str, str]) -> str:
     return next((labels[name] for name in _HASH_LABELS if name in labels), "")
 
 
 def _read_container(pod: Json, container: Container) -> ContainerState:
-    began, ended = (parse_time(text(container.ending, key)) for key in ("startedAt", "finishedAt"))
+    began, ended = (
+        parse_time(container.ending.get("startedAt")),
+        parse_time(container.ending.get("finishedAt")),
+    )
     # A container that could not be started has no time of its start.
     lasted = max(0.0, ended - began) if began else 0.0
     # Each change of a pod's spec may restart a container in good order.

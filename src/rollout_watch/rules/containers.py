@@ -1,6 +1,6 @@
 """A pod's containers, each with its spec beside its status."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from rollout_watch.base.model import Json, Projection
 from rollout_watch.base.projection import keys
@@ -20,35 +20,31 @@ CONTAINER_READS: Projection = {
     "status": {"containerStatuses": [_CONTAINER_STATUS], "initContainerStatuses": [_CONTAINER_STATUS]},
 }
 
+Role: TypeAlias = Literal["container", "init container", "sidecar"]
+
 
 class Container(NamedTuple):
-    role: Literal["container", "init container", "sidecar"]
+    role: Role
     spec: Json
     status: Json
     # Its own, or else the pod's.
     restart_policy: str
+    name: str
+    is_running: bool
+    waiting: Json
+    # How its last finished run ended.
+    ending: Json
 
-    @property
-    def name(self) -> str:
-        return text(self.status, "name")
+    @classmethod
+    def of(cls, role: Role, spec: Json, status: Json, restart_policy: str) -> "Container":
+        state = section(status, "state")
+        ending = section(state, "terminated") or section(section(status, "lastState"), "terminated")
+        name, waiting = text(status, "name"), section(state, "waiting")
+        return cls(role, spec, status, restart_policy, name, "running" in state, waiting, ending)
 
     @property
     def title(self) -> str:
         return f"{self.role} {self.name}"
-
-    @property
-    def is_running(self) -> bool:
-        return "running" in section(self.status, "state")
-
-    @property
-    def waiting(self) -> Json:
-        return section(section(self.status, "state"), "waiting")
-
-    @property
-    def ending(self) -> Json:
-        """How its last finished run ended."""
-        ended = section(section(self.status, "state"), "terminated")
-        return ended or section(section(self.status, "lastState"), "terminated")
 
     @property
     def was_lost(self) -> bool:
@@ -80,11 +76,11 @@ def containers_of(pod: Json) -> list[Container]:
             own = specs.get(text(reported, "name"), {})
             policy = text(own, "restartPolicy") or text(spec, "restartPolicy") or "Always"
             if listed == "container":
-                found.append(Container("container", own, reported, policy))
+                found.append(Container.of("container", own, reported, policy))
             elif own.get("restartPolicy") == "Always":
-                found.append(Container("sidecar", own, reported, policy))
+                found.append(Container.of("sidecar", own, reported, policy))
             else:
                 found.append(
-                    Container("init container", own, reported, policy.replace("Always", "OnFailure"))
+                    Container.of("init container", own, reported, policy.replace("Always", "OnFailure"))
                 )
     return found

@@ -1,5 +1,6 @@
 """Bytes from the server in, snapshots out. What nobody reads is skipped by the parser, not built."""
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -16,6 +17,7 @@ from rollout_watch.base.pod_template import PodTemplate, read_template
 from rollout_watch.base.projection import keys, prune, union
 from rollout_watch.kube.failures import ApiError, TransportError
 from rollout_watch.kube.resources import Resource, is_built_in
+from rollout_watch.watch.packing import encode
 from rollout_watch.watch.snapshot import Snapshot
 
 _IDENTITY: Projection = {
@@ -38,6 +40,8 @@ _WRITES: Projection = {
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # etcd holds objects of 1.5 MiB by default.
 _LONGEST_LINE = 64 * 2**20
+# Beyond this, pods are most of the memory, and worth the time that it takes to compress them.
+_MANY_PODS = 10_000
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError, TypeError, AttributeError)
 # One object is to blame for these, so each is then decoded by itself.
 _ODD = (msgspec.ValidationError, RecursionError)
@@ -130,6 +134,8 @@ class Decoder:
         if self._times_spec:
             self._kept = union(self._kept, _WRITES)
         self.wants = None if detail.keeps is None else detail.wants
+        self._listed_before_compressing = _MANY_PODS if resource.name == "pods" else math.inf
+        self._like = b""
         self._reads_images = detail.images
         kept = self._kept
         # Items of a list come without their type.
@@ -151,6 +157,10 @@ class Decoder:
                 snapshots = [self._snapshot(self._odd_object(item)) for item in listed.items or ()]
         except _UNREADABLE:
             raise TransportError("the reply is not a Kubernetes list") from None
+        self._listed_before_compressing -= len(snapshots)
+        if snapshots and not (self._like or self.metadata_only) and self._listed_before_compressing < 0:
+            with suppress(OverflowError, RecursionError):
+                self._like = encode(snapshots[0].body)
         for snapshot in snapshots:
             snapshot.pack()
         return Page(snapshots, listed.metadata.version, listed.metadata.token)
@@ -197,6 +207,7 @@ class Decoder:
 
     def _snapshot(self, body: Json) -> Snapshot:
         snapshot = Snapshot.of(body)
+        snapshot.like = self._like
         spec = body.get("spec")
         if type(spec) is dict and "template" in spec:
             # A Raw pins the whole buffer that it came from, so it must not stay in the body.

@@ -1,19 +1,13 @@
 """One version of one object, cut down to what is read of it."""
 
-from functools import lru_cache
-
-import msgspec
 from msgspec import Struct
 
 from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json
 from rollout_watch.base.nesting import TOO_DEEP
 from rollout_watch.base.pod_template import PodTemplate
+from rollout_watch.watch.packing import encode, pack, shared, unpack
 from rollout_watch.watch.scope import Key
-
-_encode = msgspec.msgpack.Encoder().encode
-# Whoever reads one field of a packed body usually goes on to read others.
-_unpack = lru_cache(maxsize=4)(msgspec.msgpack.Decoder().decode)
 
 
 class Snapshot(Struct, gc=False):
@@ -36,18 +30,24 @@ class Snapshot(Struct, gc=False):
     relabelled: bool = True
     # A list found it changed, so what it went through since the version before is not known.
     after_gap: bool = False
+    # What its body is compressed against, if anything.
+    like: bytes = b""
 
     @classmethod
     def of(cls, body: Json) -> "Snapshot":
         metadata = body["metadata"]
         get = metadata.get
-        key = (get("namespace") or None, metadata["name"])
-        return cls(key, get("uid"), get("resourceVersion"), get("generation"), body, _encode(get("labels")))
+        key = (shared(get("namespace") or None), metadata["name"])
+        return cls(
+            key, get("uid"), get("resourceVersion"), get("generation"), body, shared(encode(get("labels")))
+        )
 
     @property
     def body(self) -> Json:
         try:
-            body: Json = self._content if isinstance(self._content, dict) else _unpack(self._content)
+            body: Json = (
+                self._content if isinstance(self._content, dict) else unpack(self._content, self.like)
+            )
         except RecursionError:  # It could just be decoded, with a shorter stack than this.
             body = {"metadata": {"namespace": self.key[0], "name": self.key[1]}, TOO_DEEP: True}
         return body
@@ -58,7 +58,7 @@ class Snapshot(Struct, gc=False):
 
     @property
     def labels(self) -> dict[str, str] | None:
-        labels: dict[str, str] | None = _unpack(self._labels)
+        labels: dict[str, str] | None = unpack(self._labels)
         return labels
 
     @property
@@ -76,9 +76,8 @@ class Snapshot(Struct, gc=False):
         return self._labels == other._labels
 
     def pack(self) -> None:
-        """Encoded, the body takes a fifth of the memory, and once judged it is seldom read again."""
         if isinstance(self._content, dict):
             try:  # noqa: SIM105
-                self._content = _encode(self._content)
+                self._content = pack(self._content, self.like)
             except (OverflowError, RecursionError):
                 pass  # A number of over 64 bits, or deep nesting; such an object stays as it is.
