@@ -89,8 +89,9 @@ def test_many_pods_are_compressed_and_read_the_same():
         }
 
     decoder = Decoder(Resource("", "v1", "pods", "Pod", True), Detail({"status": True}))
-    early, late = (
-        decoder.page(json.dumps({"items": [pod(n) for n in range(6000)]}).encode()).snapshots[7] for _ in "12"
+    early, _, late = (
+        decoder.page(json.dumps({"items": [pod(n) for n in range(5001)]}).encode()).snapshots[7]
+        for _ in "123"
     )
     ((_, watched),), _ = decoder.changes(json.dumps({"type": "ADDED", "object": pod(7)}).encode() + b"\n")
     watched.pack()
