@@ -22,7 +22,7 @@ class Cache:
         if old is not None:
             # The same version has another body when more of the object is kept than before.
             is_same_version = old.version == new.version and old.uid == new.uid
-            if is_same_version and old.pod_template == new.pod_template and old.body == new.body:
+            if is_same_version and old.pod_template == new.pod_template and new.has_body_of(old):
                 return
             new.key, new.relabelled = old.key, not new.has_labels_of(old)
         else:

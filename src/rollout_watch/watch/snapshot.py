@@ -72,6 +72,9 @@ class Snapshot(Struct, gc=False):
         stamps = [each.get("time") or "" for each in writes if each.get("subresource") == "status"]
         return parse_time(max(stamps)) or None if stamps else None
 
+    def has_body_of(self, other: "Snapshot") -> bool:
+        return (self._content, self.like) == (other._content, other.like) or self.body == other.body
+
     def has_labels_of(self, other: "Snapshot") -> bool:
         return self._labels == other._labels
 
