@@ -86,7 +86,8 @@ class Child:
         while time.monotonic() - calm_since < quiet:
             before = self.cpu()
             time.sleep(0.25)
-            if self.cpu() - before > 0.025:
+            # On a busy machine, a process with much to do may get little CPU.
+            if self.cpu() - before > 0.025 or Path(f"/proc/{self.pid}/stat").read_text().split()[2] == "R":
                 calm_since = time.monotonic()
             if calm_since - started > PATIENCE:
                 self._fail("never came to rest")

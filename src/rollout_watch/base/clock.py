@@ -6,8 +6,6 @@ import time
 from datetime import UTC, datetime
 from functools import lru_cache
 
-import anyio
-
 
 def now() -> float:
     return asyncio.get_running_loop().time()
@@ -60,6 +58,10 @@ class Wakeup:
         elif until == math.inf:
             await self._event.wait()
         else:
-            with anyio.CancelScope(deadline=until):
+            # A cancel scope would cost several times as much, at every timer.
+            timer = asyncio.get_running_loop().call_at(until, self._event.set)
+            try:
                 await self._event.wait()
+            finally:
+                timer.cancel()
         self._event.clear()

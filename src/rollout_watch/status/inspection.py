@@ -49,6 +49,7 @@ class Inspection:
         self.uptime: Uptime | None = None
         # Of an unready workload, while a wait counts its pods.
         self.census: Census | None = None
+        self._counts = False
         self._findings = NO_FINDINGS
         # Something has changed since the last examination.
         self.is_outdated = True
@@ -117,7 +118,7 @@ class Inspection:
             self._timer.set(self._diagnose_at if moment < self._diagnose_at else moment + delay)
 
     def examine(self, verdict: Verdict, *, is_one_of_few: bool, log_lines: int, counts: bool = False) -> None:
-        self.is_outdated = False
+        self.is_outdated, self._counts = False, counts
         if verdict.status is Status.CURRENT:
             self._ready_at = min(self._ready_at, now())
             self._diagnose_at = min(self._diagnose_at, now())
@@ -200,7 +201,7 @@ class Inspection:
 
     @property
     def _has_nothing_to_say(self) -> bool:
-        return not self._findings.causes and self._findings.hint is None
+        return not (self._findings.causes or self._findings.hint or self._counts)
 
     def _time_own_fault(self, verdict: Verdict) -> None:
         # A crashing Pod is not `failing` while its container runs again, but it keeps the cause.
