@@ -2,7 +2,7 @@
 
 from benchmarks.scenarios import daemon, page, pods, real, replayed, strain
 
-# In the order in which they run. `namespaces` and `crowd` leave pods behind, so they end the real server's.
+# In the order in which they run. `crowd` and the two after it leave much behind on the real server.
 SCENARIOS = {
     "ready": real.ready,
     "turning": real.turning,
@@ -11,9 +11,9 @@ SCENARIOS = {
     "idle": daemon.idle,
     "server": daemon.server,
     "page": page.page,
-    "neighbours": strain.neighbours,
-    "namespaces": strain.namespaces,
     "crowd": real.crowd,
+    "namespaces": strain.namespaces,
+    "neighbours": strain.neighbours,
     "throughput": replayed.throughput,
     "scale": replayed.scale,
     "waits": replayed.waits,

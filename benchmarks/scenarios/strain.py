@@ -43,7 +43,8 @@ def neighbours(bench) -> Section:
         "Half of the neighbours have their bulk in `spec`, and half in `status`.",
         ("Names", *COST_COLUMNS),
     )
-    crd, namespace = api.install_crd("example.com", "Crate", status=False), bench.cluster.create_namespace()
+    api.install_crd("example.com", "Crate", status=False)
+    namespace = bench.cluster.create_namespace()
 
     def create(name, **fields):
         api.create(objects.custom("example.com/v1", "Crate", name, namespace, **{"status": _READY, **fields}))
@@ -59,8 +60,6 @@ def neighbours(bench) -> Section:
     section.at_most(
         "Beside large neighbours: memory for two names against one", peaks[1] / peaks[0], 1.5, " times"
     )
-    api.delete(crd)
-    api.until_gone(crd)
     return section
 
 

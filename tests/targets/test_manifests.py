@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rollout_watch import Rules
+from rollout_watch import Rules, evaluate
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.model import Kind
 from rollout_watch.targets import Target, documents, files, read_objects, read_targets
@@ -230,9 +230,8 @@ ALIAS_CHAIN = "x0: &x0 [a]\n" + "".join(f"x{n + 1}: &x{n + 1} [*x{n}]\n" for n i
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        pytest.param(manifest("a", "data: " + "[" * 300 + "]" * 300), "limit of 200 levels", id="deep"),
         pytest.param(manifest("a", "data: " + "[" * 10**6), "200 levels|nesting depth", id="very-deep"),
-        pytest.param("[\n" * 10**5, "limit of 200 levels", id="deep-lines"),
+        pytest.param("[\n" * 10**5, "200 levels|nesting depth", id="deep-lines"),
         pytest.param(manifest("a", ALIAS_BOMB), "limit of 1,000,000 values", id="bomb"),
         pytest.param(manifest("a", ALIAS_CHAIN), "limit of 200 levels", id="chain"),
         pytest.param('{"a":' * 10**6, "nested too deeply", id="deep-json"),
@@ -242,6 +241,13 @@ ALIAS_CHAIN = "x0: &x0 [a]\n" + "".join(f"x{n + 1}: &x{n + 1} [*x{n}]\n" for n i
 def test_limits(tmp_path, reader, content, message):
     with pytest.raises(InputError, match=message):
         reader(save(tmp_path, content))
+
+
+def test_a_deep_manifest_is_refused_but_a_deep_saved_object_is_unknown(tmp_path):
+    path = save(tmp_path, manifest("a", "data: " + "[" * 300 + "]" * 300))
+    with pytest.raises(InputError, match="limit of 200 levels"):
+        read(path)
+    assert evaluate(read_objects([path], recursive=False)[0].object).reason == "TooDeep"
 
 
 def test_size_limit(tmp_path, monkeypatch):
