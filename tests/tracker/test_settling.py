@@ -259,3 +259,22 @@ async def test_pods_are_let_go_after_a_change_that_left_a_settled_workload_ready
     scene.api.patch_status(web, {"collisionCount": 1})
     await asyncio.sleep(1000)
     assert {watch.route.plural for watch in scene.server.watches} == {"deployments"}
+
+
+@virtual
+async def test_a_dead_pod_watch_does_not_hold_a_workload_that_has_turned_ready(scene):
+    web = scene.apply(deployment, image=MANUAL)
+    (target,) = await scene.pods()
+    wait = await scene.follow(web)
+    await asyncio.sleep(5)
+    scene.server.silence("pods")
+    scene.report(target, running(), ready=True)
+    assert (await wait.ends("ready")).elapsed < 17
+
+
+@virtual
+async def test_a_crash_is_no_pass_while_events_have_yet_to_come(scene):
+    web, (target,) = await manual(scene)
+    scene.report(target, running(), ready=True, restarts=3, last=exited(1, after=2))
+    scene.server.broken["events"] = TransportError("reset"), 60
+    await scene.outcome("timeout", web, timeout=5)

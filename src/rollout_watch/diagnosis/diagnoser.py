@@ -200,6 +200,8 @@ class Diagnoser:
                 # Its own stream may just be ahead of theirs.
                 answers = [watch.is_fresh(ready_at, self._news) for watch in self.watches]
                 is_known &= all(answers)
+            elif since == math.inf:
+                self.knows_pods(ready_at)  # Its status says that one is ready, so their watch may be dead.
         self._scans.end_round()
         with tally.including(builder):
             findings, uptime = self._conclude(builder), uptime_of(tally, since)
@@ -207,7 +209,11 @@ class Diagnoser:
         if self._kind == "Pod":
             findings = _of_own_pod(findings)
         uptime = self._qualified(uptime, findings)
-        return findings, uptime if is_known or uptime.is_forbidden else None
+        if is_known or uptime.is_forbidden:
+            return findings, uptime
+        # Part of the truth cannot let it pass, but a crash in it counts when time runs out.
+        has_crashed = uptime.is_crashing or uptime.outlived_at > -math.inf
+        return findings, replace(uptime, is_stale=True) if has_crashed else None
 
     def count(
         self, subject: Snapshot, verdict: Verdict, *, changed_at: float, hurried: bool
