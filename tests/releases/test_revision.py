@@ -7,7 +7,7 @@ import pytest
 from rollout_watch import AccessDenied, InputError
 from rollout_watch.rules.gitops import inventory, names_revision
 from tests.harness.objects import configmap, custom, deployment
-from tests.virtual import FIXED, MISSING, virtual
+from tests.virtual import FIXED, GOOD, MISSING, virtual
 
 OLD, MINE, NEXT = "a" * 40, "b" * 40, "c" * 40
 WEB = {"id": "a_web_apps_Deployment", "v": "v1"}
@@ -210,3 +210,16 @@ async def test_a_forbidden_inventory(scene):
 async def test_a_revision_that_no_target_could_have(scene):
     with pytest.raises(InputError, match="--revision needs"):
         await scene.outcome("error", scene.apply(deployment), revision=MINE)
+
+
+@pytest.mark.parametrize(("image", "outcome"), [(GOOD, "superseded"), (FIXED, "ready")])
+@virtual
+async def test_workloads_are_followed_across_a_change_of_the_inventory(scene, image, outcome):
+    scene.apply(deployment, image=GOOD)
+    scene.apply(deployment, image=MISSING)
+    wait = await scene.follow(kustomization(scene, MINE), revision=MINE)
+    await asyncio.sleep(5)
+    scene.apply(configmap, "settings")
+    kustomization(scene, NEXT, entries=(WEB, {"id": "a_settings__ConfigMap", "v": "v1"}))
+    scene.apply(deployment, image=image)
+    await wait.ends(outcome)

@@ -11,6 +11,7 @@ from rollout_watch.rules.gitops import deploys_elsewhere, has_inventory
 from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
+from rollout_watch.waits.checkpoints import Checkpoints
 from rollout_watch.waits.dependents import Dependents
 from rollout_watch.waits.helm_follower import HelmFollower
 from rollout_watch.waits.helm_records import SECRET
@@ -187,6 +188,8 @@ class ReleaseObservation(Observation):
             inventory = self._inventories[source] = Inventory(
                 self._cluster, targets, options, self._within, self._bus
             )
+            # A commit that undoes the release may change the inventory too. Pins are for one release alone.
+            inventory.checkpoints = None if pin else before.checkpoints if before else Checkpoints(())
             inventory.wakeups.add(self._wake)
             inventory.changes.add(self.changes.notify)
             inventory.notices.add(self.notices.notify)
