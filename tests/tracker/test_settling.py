@@ -6,6 +6,7 @@ import time
 import pytest
 
 from rollout_watch.kube.failures import TransportError
+from rollout_watch.status.overrides import TIMEOUT_ANNOTATION
 from tests.harness.objects import daemonset, deployment, pod, statefulset
 from tests.virtual import MANUAL, exited, now, reasons, running, virtual, virtual_and_real, waiting
 
@@ -278,3 +279,14 @@ async def test_a_crash_is_no_pass_while_events_have_yet_to_come(scene):
     scene.report(target, running(), ready=True, restarts=3, last=exited(1, after=2))
     scene.server.broken["events"] = TransportError("reset"), 60
     await scene.outcome("timeout", web, timeout=5)
+
+
+@virtual
+async def test_a_rollout_that_begins_after_its_objects_own_timeout_still_settles(scene):
+    scene.apply(deployment, annotations={TIMEOUT_ANNOTATION: "20s"})
+    wait = await scene.follow("deploy/web", also=["deploy/db"], timeout=300)
+    await asyncio.sleep(50)
+    scene.apply(deployment, image=YOUNG)
+    scene.apply(deployment, "db")
+    report = await wait.ends("ready")
+    assert report.elapsed >= 60 and not report.objects[0].assumed

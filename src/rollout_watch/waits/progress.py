@@ -185,6 +185,9 @@ class Progress:
         if member.first_uid is None and snapshot is not None:
             member.first_uid = snapshot.uid
         member.record = record
+        if member.is_out_of_time and before and snapshot and starts_rollout(before, snapshot):
+            # Its own timeout excused the pods of an earlier rollout from settling, and no others.
+            member.is_out_of_time = self._is_out_of_time
         if record.overrides is not None or self.overridden:
             self._override(member, record.overrides)
         last, assessment = member.last, self._assess(member)
