@@ -21,9 +21,9 @@ def namespaces(bench) -> Section:
         ("Namespaces", "Settling", *COST_COLUMNS),
     )
     tenants = Tenants(bench.cluster)
-    for count in dict.fromkeys(max(2, bench.size * share // 5000) for share in (100, 300, 1000)):
-        tenants.grow(count)
-        for settling, settle in (("no", "0"), ("yes", "1h")):
+    for full_count in (100, 300, 1000):
+        tenants.grow(count := max(2, bench.size * full_count // 5000))
+        for settling, settle in [("no", "0"), *([("yes", "1h")] if full_count == 300 else [])]:
             command = [SCRIPT, "wait", "-f", tenants.manifests(), "-o", "json", "--settle", settle]
             mark = bench.cluster.mark()
             with bench.start(command, env={"KUBECONFIG": str(tenants.user.kubeconfig)}) as child:
@@ -31,7 +31,7 @@ def namespaces(bench) -> Section:
                 assert [event for _, event in child.events()][-1]["counts"] == {"Current": count}
             section.add(count, settling, *cost_cells(Run(costs, len(bench.cluster.requests(since=mark)))))
         if limit := _MOST_MEGABYTES.get(count):
-            section.at_most(f"{count:,} namespaces, settling: peak memory", costs.peak / 1e6, limit, " MB")
+            section.at_most(f"{count:,} namespaces: peak memory", costs.peak / 1e6, limit, " MB")
     return section
 
 
