@@ -41,6 +41,15 @@ async def test_a_silent_operator_passes_assumed(scene, age, options, waited):
 
 
 @virtual
+async def test_a_dead_watch_is_not_taken_for_a_silent_operator(scene):
+    wait = await scene.follow(bucket := await changed(scene))
+    await asyncio.sleep(3)
+    scene.server.silence("buckets")
+    scene.api.patch_status(bucket, STALLED)
+    await wait.ends("failed")
+
+
+@virtual
 async def test_strictness_refuses_that_assumption(scene):
     await scene.outcome("timeout", await changed(scene), strict=True, timeout=30)
 

@@ -50,7 +50,9 @@ def with_owned(
         )
     if unready:
         unready.sort(key=_urgency)
-        hint = found.verdict.hint or unready[0].assessment.verdict.hint
+        # What one would do about a workload that has failed, its operator would undo.
+        is_advisable = unready[0].failed_since == -math.inf
+        hint = found.verdict.hint or (unready[0].assessment.verdict.hint if is_advisable else None)
         explained = replace(
             found.verdict, causes=_causes(verdict.causes, unready), children=_tree(unready), hint=hint
         )

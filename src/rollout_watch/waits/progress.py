@@ -103,6 +103,8 @@ class Progress:
         self._pending: set[Member] = set()
         # Whether that moment was the end of a list, which needs no proof of being current.
         self.met_by_list = False
+        # When a member last met the goal with no news of it, as by time alone. A dead watch looks the same.
+        self.met_in_silence_at = -math.inf
         self.attached = False
         self.dead_pods: DeadPods | None = None
         policy = Policy(
@@ -326,6 +328,8 @@ class Progress:
             elif not has_lapsed:
                 return
             member.met_at = now()
+            if self.attached and snapshot is not None and snapshot is before:
+                self.met_in_silence_at = member.met_at
             if disturbs:
                 self.met_since = member.met_at
                 self.met_by_list = snapshot is not None and snapshot.after_gap and snapshot is not before

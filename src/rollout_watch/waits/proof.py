@@ -20,7 +20,7 @@ def met_together(parts: Sequence[Progress]) -> bool:
     """Whether the streams agree on one real moment at which everything met the goal."""
     # One stream shows real moments, however late. Of several, one may be behind the others.
     if sum(len(part.subscription.reflectors) for part in parts) <= 1:
-        return is_fresh(parts)
+        return is_fresh(parts, max((part.met_in_silence_at for part in parts), default=-math.inf))
     *others, last = sorted(parts, key=lambda part: part.met_since)
     if not any(part.has_waited for part in parts):
         return is_fresh(parts, last.met_since - JUST_NOW)
