@@ -50,6 +50,12 @@ async def test_a_dead_watch_is_not_taken_for_a_silent_operator(scene):
 
 
 @virtual
+async def test_its_note_hides_no_other(scene):
+    scene.server.denied.add("deployments")
+    assert len((await scene.outcome("ready", await changed(scene))).notes) == 2
+
+
+@virtual
 async def test_strictness_refuses_that_assumption(scene):
     await scene.outcome("timeout", await changed(scene), strict=True, timeout=30)
 

@@ -1,14 +1,24 @@
 from collections import Counter
 
-from tests.watch.schedules import run_schedule
+from tests.watch import release_schedules, schedules
 
 
-def test_no_schedule_of_writes_and_faults_gives_a_wrong_view_or_an_early_pass():
+def outcomes_of(run_schedule, count):
     outcomes = Counter()
-    for seed in range(120):
+    for seed in range(count):
         try:
             outcomes += run_schedule(seed)
         except BaseException as error:
             error.add_note(f"seed {seed}")
             raise
+    return outcomes
+
+
+def test_no_schedule_of_writes_and_faults_gives_a_wrong_view_or_an_early_pass():
+    outcomes = outcomes_of(schedules.run_schedule, 120)
     assert outcomes["ready"] > 200 and outcomes["timeout"] > 200
+
+
+def test_no_schedule_of_releases_operators_and_faults_gives_an_early_pass_or_a_hang():
+    outcomes = outcomes_of(release_schedules.run_schedule, 30)
+    assert outcomes["ready"] > 30 and outcomes["timeout"] > 30 and outcomes["superseded"]

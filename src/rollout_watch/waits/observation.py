@@ -24,6 +24,7 @@ from rollout_watch.waits.dependents import Dependents
 from rollout_watch.waits.goal import is_met
 from rollout_watch.waits.guard import confine, widen_for_waits
 from rollout_watch.waits.options import WaitOptions
+from rollout_watch.waits.ownership import notes_on
 from rollout_watch.waits.progress import Change, Progress
 from rollout_watch.waits.queries import ResourceQuery, sort_targets
 from rollout_watch.waits.report import result_of
@@ -181,6 +182,8 @@ class Observation:
 
     def notes(self) -> list[str]:
         assessments = (member.last for part in self.parts for member in part.members.values())
+        owners = (member for each in self.dependents for member in each.owners.members.values())
+        of_owned = {note: None for owner in owners for note in notes_on(owner)}
         doubts = (
             f"{part.store.reference(key, None)}: {member.last.release.doubt}"
             for part in self.parts
@@ -193,7 +196,7 @@ class Observation:
             for member, overrides in part.overridden.items()
             for problem in overrides.problems
         )
-        notes = {each.note: None for each in assessments if each is not None and each.note}
+        notes = {each.note: None for each in assessments if each is not None and each.note} | of_owned
         return [*self._teardown.notes(), *notes, *doubts, *ignored]
 
     def is_superseded(self) -> bool:

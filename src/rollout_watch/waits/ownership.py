@@ -1,6 +1,7 @@
 """Is what it owns ready? A pure function of an owner's assessment and those of its dependents."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -23,7 +24,6 @@ def with_owned(
     verdict, had_met = own.verdict, subject.last is not None and subject.last.met
     if own.met and verdict.final:
         return own
-    note = own.note or (_FORBIDDEN if owned.is_forbidden else None)
     unready = [each for each in owned.objects if not each.assessment.met]
     holding = [each for each in unready if not each.is_task or (own.met and verdict.weak)]
     if own.met and not holding:
@@ -35,11 +35,11 @@ def with_owned(
         if may_grow and not subject.is_out_of_time:
             held = _held(own, "Settling", "settling, its operator may have more to create")
             return replace(held, due=min(own.due, moment + left), is_settling=True)
-        theirs = (each.assessment.note for each in owned.objects if each.assessment.note)
-        if doubt := next(theirs, _OUT_OF_TIME if may_grow else None):
-            return replace(own, verdict=replace(verdict, assumed=True), note=doubt)
-        return own if note is own.note else replace(own, note=note)
-    found = replace(own, note=note)
+        if may_grow or any(each.assessment.note for each in owned.objects):
+            note = own.note or (_OUT_OF_TIME if may_grow else None)
+            return replace(own, verdict=replace(verdict, assumed=True), note=note)
+        return own
+    found = own
     if own.met:
         first = min(holding, key=_urgency)
         more = f", and {len(holding) - 1} more" if holding[1:] else ""
@@ -59,6 +59,13 @@ def with_owned(
         found = replace(found, verdict=explained)
     may_fail = found.verdict.status is Status.IN_PROGRESS and verdict.awaits is not Awaited.RESUMPTION
     return _against_grace(found, holding, owned, grace, moment) if may_fail and grace is not None else found
+
+
+def notes_on(owner: Subject) -> Iterator[str]:
+    """Those of what it owns, which its own note must not hide."""
+    if owner.owned is not None and not owner.record.verdict.final:
+        yield from [_FORBIDDEN] * owner.owned.is_forbidden
+        yield from filter(None, (each.assessment.note for each in owner.owned.objects))
 
 
 def _held(own: Assessment, reason: str, why: str) -> Assessment:

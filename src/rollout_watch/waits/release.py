@@ -105,7 +105,8 @@ def judge_release(subject: Subject, snapshot: Snapshot, last: Release, options: 
     if unapplied and options.strict:
         held = _waiting(verdict, "NotApplied", unapplied, "apply the manifest, or sync it")
         return Release(held, followed, notice=notice)
-    doubt = f"{unapplied}; --pin waits for the manifest's images" if unapplied else followed.doubt
+    doubts = followed.doubt, unapplied and f"{unapplied}; --pin waits for the manifest's images"
+    doubt = "; ".join(filter(None, doubts)) or None
     return Release(_held_back(verdict) if uses else None, followed, doubt, notice, uses)
 
 
