@@ -290,3 +290,13 @@ async def test_a_rollout_that_begins_after_its_objects_own_timeout_still_settles
     scene.apply(deployment, "db")
     report = await wait.ends("ready")
     assert report.elapsed >= 60 and not report.objects[0].assumed
+
+
+@virtual
+async def test_a_later_wait_keeps_no_news_of_the_pods_from_an_earlier_one(scene):
+    web, waits = scene.apply(deployment, image=YOUNG), []
+    for _ in range(20):
+        waits.append(await scene.follow(web, timeout=100))
+        await asyncio.sleep(0.03)
+    for wait in waits:
+        assert (await wait.ends("ready")).elapsed < 12

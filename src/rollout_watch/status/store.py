@@ -161,7 +161,8 @@ class StatusStore:
         if record.verdict.status is not Status.CURRENT:
             if record.inspection is not None:
                 record.inspection.examine_at_once()
-        elif record.uptime is None and record.snapshot is not None:
+        # Only the caller hears of this examination. A later follower shares the one that is due.
+        elif record.uptime is None and record.snapshot is not None and record.pod_followers == 1:
             inspection = record.inspection or self._inspect(record, record.snapshot)
             inspection.examine(
                 record.verdict, is_one_of_few=self._has_few_objects, log_lines=self.policy.log_lines
