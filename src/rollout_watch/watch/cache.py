@@ -20,17 +20,21 @@ class Cache:
     def put(self, new: Snapshot) -> None:
         old = self.objects.get(new.key)
         if old is not None:
-            # The same version has another body when more of the object is kept than before.
-            is_same_version = old.version == new.version and old.uid == new.uid
-            if is_same_version and old.pod_template == new.pod_template and new.has_body_of(old):
+            if old.version == new.version and _is_same(old, new):
                 return
             new.key, new.relabelled = old.key, not new.has_labels_of(old)
         else:
+            new.relabelled = True
             self._by_namespace.setdefault(new.key[0], {})[new.key] = None
         self.objects[new.key] = new
         for listener in self.listeners:
             listener(new, False)
         new.pack()
+
+    def or_held(self, listed: Snapshot) -> Snapshot:
+        """Its own copy if that is the same, so that listing again does not double the memory."""
+        old = self.objects.get(listed.key)
+        return old if old is not None and old.version == listed.version and _is_same(old, listed) else listed
 
     def remove(self, last: Snapshot) -> None:
         if self.objects.pop(last.key, None) is not None:
@@ -58,3 +62,10 @@ class Cache:
             return [self.objects[key] for key in self._by_namespace.get(scope.namespace, ())]
         only = self.objects.get((scope.namespace, scope.name))
         return [only] if only else []
+
+
+def _is_same(old: Snapshot, new: Snapshot) -> bool:
+    # The same version has another body when more of the object is kept than before.
+    return old is new or (
+        old.uid == new.uid and old.pod_template == new.pod_template and new.has_body_of(old)
+    )

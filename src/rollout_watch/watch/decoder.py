@@ -40,8 +40,8 @@ _WRITES: Projection = {
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # etcd holds objects of 1.5 MiB by default.
 _LONGEST_LINE = 64 * 2**20
-# Beyond this, pods are most of the memory, and worth the time that it takes to compress them.
-_MANY_PODS = 10_000
+# Beyond this, pods and ReplicaSets are most of the memory, and worth the time to compress them.
+_MANY = 10_000
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError, TypeError, AttributeError)
 # One object is to blame for these, so each is then decoded by itself.
 _ODD = (msgspec.ValidationError, RecursionError)
@@ -134,7 +134,7 @@ class Decoder:
         if self._times_spec:
             self._kept = union(self._kept, _WRITES)
         self.wants = None if detail.keeps is None else detail.wants
-        self._listed_before_compressing = _MANY_PODS if resource.name == "pods" else math.inf
+        self._listed_before_compressing = _MANY if resource.name in ("pods", "replicasets.apps") else math.inf
         self._like = b""
         self._reads_images = detail.images
         kept = self._kept

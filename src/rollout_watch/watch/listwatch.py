@@ -96,6 +96,7 @@ class ListWatch:
         first_page_bytes: int = PAGE_BYTES,
         gives_way: Callable[[Excess], object] = lambda _: None,
         wants: Callable[[Snapshot], bool] | None = None,
+        reuse: Callable[[Snapshot], Snapshot] = lambda listed: listed,
     ) -> Listing:
         """Every page of the scope. `gives_way` hears of many or large objects, and may cancel the list."""
         decoder = self._metadata_decoder if metadata_only else self.decoder
@@ -108,7 +109,7 @@ class ListWatch:
                 limit = _page_size(body.count(b'"resourceVersion"') - 1, len(body))
                 body = await self._reader.page(query, limit=limit, token=token)
             page = decoder.page(body)
-            listing.objects.update((snapshot.key, snapshot) for snapshot in filter(wants, page.snapshots))
+            listing.objects.update((each.key, each) for each in map(reuse, filter(wants, page.snapshots)))
             listing.version = listing.version or page.version
             if not page.token:
                 return listing

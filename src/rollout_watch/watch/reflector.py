@@ -134,7 +134,10 @@ class Reflector:
             try:
                 first_page_bytes = _BULK if self.serves_few else PAGE_BYTES
                 return await self.source.list(
-                    self.scope, first_page_bytes=first_page_bytes, gives_way=self._on_excess
+                    self.scope,
+                    first_page_bytes=first_page_bytes,
+                    gives_way=self._on_excess,
+                    reuse=self.cache.or_held,
                 )
             except ApiError as error:
                 if error.code not in REFUSALS or "list" in self._rights.granted or not self._is_one_object():
