@@ -53,8 +53,12 @@ class RESTMapper:
         self._resources = list(resources)
         self.unavailable_groups = frozenset(unavailable_groups)
         self._by_kind: dict[tuple[str, str], list[Resource]] = {}
+        self._by_name: dict[str, list[Resource]] = {}
         for resource in self._resources:
             self._by_kind.setdefault((resource.group, resource.kind), []).append(resource)
+        names = [(name, each) for each in self._resources for name in each.full_names]
+        for name, resource in names + [(name, each) for each in self._resources for name in each.short_names]:
+            self._by_name.setdefault(name, []).append(resource)
 
     @property
     def kinds(self) -> Iterable[tuple[str, str]]:
@@ -81,8 +85,7 @@ class RESTMapper:
     def claimants(self, typed: str) -> list[Resource]:
         """Every resource that answers to a name, the winner first."""
         name, dot, qualifier = typed.lower().partition(".")
-        named = [r for r in self._resources if name in r.full_names]
-        named += [r for r in self._resources if name in r.short_names]
+        named = self._by_name.get(name, [])
         if not dot:
             return _one_version_each(named)
         version, has_group, group = qualifier.partition(".")

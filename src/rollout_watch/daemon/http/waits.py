@@ -25,6 +25,7 @@ class Waits:
         self._tracker, self._observation = tracker, observation
         self.seats = limits.Seats(limits.MOST_WAITS, "waits")
         self._open: set[Wait] = set()
+        self._turn = anyio.Lock()
 
     def stop(self) -> None:
         self.seats.close()
@@ -38,7 +39,9 @@ class Waits:
         # The seat comes first, so that the bodies on their way are limited too.
         with self.seats.take():
             body = await _read_body(request, limits.LARGEST_STREAMED_BODY if streams else limits.LARGEST_BODY)
-            asked = read_wait_request(body, self._observation.options)
+            # One begins in each turn of the loop, so that a burst of them holds up no probe and no stream.
+            async with self._turn:
+                asked = read_wait_request(body, self._observation.options)
             self.seats.check_open()
             if streams:
                 return await self._stream(request, asked)
