@@ -3,55 +3,26 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 
-import anyio
 from msgspec.structs import replace
 
-from rollout_watch.base.clock import ServerClock
 from rollout_watch.base.model import Awaited, Status, Verdict
-from rollout_watch.base.scheduler import Scheduler
 from rollout_watch.diagnosis.causes import CauseBuilder, Findings
 from rollout_watch.diagnosis.census import Census, take_census
 from rollout_watch.diagnosis.continuity import continued
 from rollout_watch.diagnosis.examination import Examination
 from rollout_watch.diagnosis.facts import Pod, read_pod
-from rollout_watch.diagnosis.index import OwnerIndex
 from rollout_watch.diagnosis.logs import Logs
 from rollout_watch.diagnosis.newest import newest_revision
-from rollout_watch.diagnosis.pod_filter import PodFilter
 from rollout_watch.diagnosis.pod_set import up_since
 from rollout_watch.diagnosis.pods import PodCauses
-from rollout_watch.diagnosis.retention import EventRetention
 from rollout_watch.diagnosis.scan import Scans
+from rollout_watch.diagnosis.shared import Diagnosis
 from rollout_watch.diagnosis.uptime import Uptime, measure, uptime_of
-from rollout_watch.diagnosis.watches import Needs, OwnedWatch, OwnedWatches
+from rollout_watch.diagnosis.watches import Needs, OwnedWatch
 from rollout_watch.kube.resources import Resource, is_built_in
-from rollout_watch.watch.factory import InformerFactory
-from rollout_watch.watch.scope import Key
 from rollout_watch.watch.snapshot import Snapshot
 
 _POD_OWNERS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job")
-_LOG_FETCHES_AT_ONCE = 4
-
-
-class Diagnosis:
-    """What all diagnosers share."""
-
-    def __init__(self, informers: InformerFactory, scheduler: Scheduler, clock: ServerClock) -> None:
-        self.clock = clock
-        self.informers = informers
-        self.watches = OwnedWatches(informers, scheduler)
-        self.index = OwnerIndex()
-        self.log_slots = anyio.Semaphore(_LOG_FETCHES_AT_ONCE)
-        self.pod_filter: PodFilter | None = None
-        self._retention = EventRetention(self.index, self.watches, scheduler, clock)
-
-    def keep_only_pods_of(self, is_tracked: Callable[[Key], bool]) -> None:
-        """Before any pod is read."""
-        self.pod_filter = PodFilter(is_tracked, self.index.followed)
-        topic = self.index.pod_topic
-        self.index.pod_topic = replace(
-            topic, detail=replace(topic.detail, keeps=frozenset([self.pod_filter.keeps]))
-        )
 
 
 class Diagnoser:
@@ -59,6 +30,7 @@ class Diagnoser:
         "_census_scans",
         "_diagnosis",
         "_following",
+        "_kept_scans",
         "_kind",
         "_logs",
         "_namespace",
@@ -67,7 +39,6 @@ class Diagnoser:
         "_own_pod",
         "_pod_watch",
         "_routine_news",
-        "_scans",
         "_watches",
     )
 
@@ -90,7 +61,7 @@ class Diagnoser:
         self._news, self._routine_news = news, routine_news or news
         self._needs = Needs(diagnosis.watches, news)
         self._own_pod: Pod | None = None
-        self._scans = Scans(diagnosis.index, self._needs, news)
+        self._kept_scans: Scans | None = None
         # What ready pods show is for settling alone, and no cause for the waits that count no pods.
         self._census_scans: Scans | None = None
         index, join = diagnosis.index, diagnosis.watches.join
@@ -228,11 +199,12 @@ class Diagnoser:
         census = take_census(subject, newest, index, builder)
         with scans.tally.including(builder):
             of_all = scans.tally.findings(scans.now, None)
-            uptime = self._qualified(uptime_of(scans.tally, newest.up_since), of_all)
+            uptime = uptime_of(scans.tally, newest.up_since)
         found = self.examine(
             subject, verdict, changed_at=changed_at, hurried=hurried, follows=builder.follows
         )
-        self._census_scans = scans
+        # Only now, since the examination may have found that pods have to be listed again.
+        self._census_scans, uptime = scans, self._qualified(uptime, of_all)
         if of_all.expires_in < found.expires_in:
             found = replace(found, expires_in=of_all.expires_in)
         if uptime.is_forbidden:
@@ -246,6 +218,11 @@ class Diagnoser:
             return Uptime(is_forbidden=True)
         is_stale = not all(watch.in_sync for watch in self.watches)
         return replace(uptime, causes=findings.causes, is_stale=is_stale)
+
+    @property
+    def _scans(self) -> Scans:
+        self._kept_scans = self._kept_scans or Scans(self._diagnosis.index, self._needs, self._news)
+        return self._kept_scans
 
     def _end_census(self) -> None:
         if self._census_scans is not None:
@@ -265,7 +242,10 @@ class Diagnoser:
             self._diagnosis.index.follow(self._on_index, self._following, follows)
             self._following = follows
         self._needs.end_round()
-        return self._scans.tally.findings(self._scans.now, self._logs)
+        scans = self._scans
+        # Thousands can be unready with no pod worth a question, and each would keep an empty tally.
+        self._kept_scans = None if scans.is_idle else scans
+        return scans.tally.findings(scans.now, self._logs)
 
     def _has_its_pods(self) -> bool:
         """If some were left out, they are fetched, and `news` follows."""

@@ -42,6 +42,10 @@ class Scans:
         self._scans: dict[Hashable, _Scan] = {}
         self._asked: dict[Hashable, _Scan] = {}
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._scans
+
     def ask(self, pods: PodSet, question: Question, *premises: Hashable) -> None:
         """Only notable pods are asked."""
         if pods.notable:

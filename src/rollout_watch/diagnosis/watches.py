@@ -217,10 +217,12 @@ class OwnedWatches:
 class Needs:
     """The watches that one user holds only for as long as each round of its work asks for them."""
 
+    __slots__ = ("_asked", "_held", "_user", "_watches")
+
     def __init__(self, watches: OwnedWatches, user: Listener) -> None:
         self._watches, self._user = watches, user
         self._held: dict[Topic, OwnedWatch] = {}
-        self._asked: set[Topic] = set()
+        self._asked: tuple[Topic, ...] = ()
 
     @property
     def is_complete(self) -> bool:
@@ -228,12 +230,13 @@ class Needs:
 
     def has(self, topic: Topic, namespace: str | None) -> bool:
         """Whether the topic has given what it can. If not, the user hears when it has."""
-        self._asked.add(topic)
+        if topic not in self._asked:
+            self._asked += (topic,)
         if topic not in self._held:
             self._held[topic] = self._watches.join(topic, namespace, self._user)
         return self._held[topic].is_complete
 
     def end_round(self) -> None:
-        for topic in self._held.keys() - self._asked:
+        for topic in [topic for topic in self._held if topic not in self._asked]:
             self._held.pop(topic).leave(self._user)
-        self._asked.clear()
+        self._asked = ()

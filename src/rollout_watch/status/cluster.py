@@ -16,9 +16,9 @@ from rollout_watch.base.events import StreamEvent
 from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.projection import union
 from rollout_watch.base.scheduler import Scheduler
-from rollout_watch.diagnosis.diagnoser import Diagnosis
 from rollout_watch.diagnosis.facts import POD_FACT_READS, REPLICA_SET_READS
 from rollout_watch.diagnosis.newest import OWNER_READS
+from rollout_watch.diagnosis.shared import Diagnosis
 from rollout_watch.kube.connection import Connection
 from rollout_watch.kube.discovery import Discovery
 from rollout_watch.kube.reader import Reader

@@ -9,8 +9,9 @@ from rollout_watch.base.model import Awaited, Cause, Status, Verdict
 from rollout_watch.base.scheduler import Timer
 from rollout_watch.diagnosis.causes import NO_FINDINGS, Fault
 from rollout_watch.diagnosis.census import Census
-from rollout_watch.diagnosis.diagnoser import Diagnoser, Diagnosis
+from rollout_watch.diagnosis.diagnoser import Diagnoser
 from rollout_watch.diagnosis.newest import pod_labels
+from rollout_watch.diagnosis.shared import Diagnosis
 from rollout_watch.diagnosis.uptime import Uptime
 from rollout_watch.diagnosis.watches import OwnedWatch
 from rollout_watch.kube.resources import Resource

@@ -12,7 +12,7 @@ from rollout_watch.base.model import ObjectRef, Status, Verdict
 from rollout_watch.base.scheduler import Scheduler, Timer
 from rollout_watch.diagnosis.causes import Fault
 from rollout_watch.diagnosis.census import Census
-from rollout_watch.diagnosis.diagnoser import Diagnosis
+from rollout_watch.diagnosis.shared import Diagnosis
 from rollout_watch.diagnosis.uptime import Uptime
 from rollout_watch.kube.resources import Resource, is_built_in
 from rollout_watch.rules import Expression, Rule
