@@ -99,6 +99,7 @@ def test_the_curl_examples(daemon, shop):
         )
 
     listing, following, waiting = (block for block in blocks(MANUAL, "sh") if block.startswith("curl"))
+    until(lambda: "web" in daemon.names("status=Current"))  # It is Settling until its pods are read.
     with start(listing) as curl:
         assert any(map(about("web"), json.load(curl.stdout)["items"]))
     with start(following) as curl:
@@ -166,6 +167,10 @@ def test_the_pod_is_admitted_as_restricted_and_the_role_only_reads(api, installe
         assert not {"*", "secrets", "configmaps"} & set(rule["resources"])
 
 
+def is_held(pod):
+    return pod["metadata"]["name"].startswith("held-") and "nodeName" in pod["spec"]
+
+
 def test_the_daemon_needs_exactly_the_shipped_rights(api, cluster, installed, namespace, tmp_path):
     account, mark = SHIPPED["ServiceAccount"], cluster.mark()
     kubeconfig = cluster.kubeconfig_for(token=rbac.token_of(api, account), namespace="rollout-watch")
@@ -184,6 +189,10 @@ def test_the_daemon_needs_exactly_the_shipped_rights(api, cluster, installed, na
         assert misspelt["notes"] == ["namespace no-such does not exist; check its name"]
         process.until(type="rollout", name="good", phase="completed")
         assert len(client.get(f"/v1/rollouts?namespace={namespace}").json["items"]) == 5
+        # Nodes are read only for a pod that nothing else explains.
+        api.create(objects.deployment("held", namespace, image="app:hold"))
+        until(lambda: any(is_held(pod) for pod in api.list("Pod", namespace)))
+        assert client.wait("deploy/held", namespace=namespace, timeout="2s")["outcome"] == "timeout"
         set_image(api, older, "app:v2")
         process.until(type="rollout", name="older", phase="completed")
         assert (tmp_path / "history.db").stat().st_size
