@@ -64,6 +64,7 @@ class Dependents:
         for namespace in {scope.namespace for scope in owners.query.scopes}:
             if namespace is not None or not resource.namespaced:
                 self._watches.state(namespace, with_tasks=False)
+        owners.is_paused = not self._watches.is_complete
 
     @property
     def parts(self) -> list[Progress]:
@@ -122,6 +123,8 @@ class Dependents:
         if self._have_watches_changed:
             self._have_watches_changed = False
             self._watches.update()
+            if self.owners.is_paused and self._watches.is_complete:
+                self.owners.resume()
             for owner in self._owners.values():
                 if owner.paths or _state(owner.member.owned) != self._state_for(owner.member):
                     self._outdated.add(owner)

@@ -106,6 +106,8 @@ class Progress:
         # When a member last met the goal with no news of it, as by time alone. A dead watch looks the same.
         self.met_in_silence_at = -math.inf
         self.attached = False
+        # Until `resume`, it takes no first look.
+        self.is_paused = False
         self.dead_pods: DeadPods | None = None
         policy = Policy(
             rule, options.expression, options.diagnose and options.goal == "ready", options.log_tail
@@ -128,6 +130,14 @@ class Progress:
     def start(self) -> None:
         self.subscription.changed.add(self._on_streams)
         self._on_streams()
+
+    def resume(self) -> None:
+        self.is_paused = False
+        if not self.attached:
+            self._on_streams()
+            # "synced" was kept back, so that it follows the events of the objects that were found.
+            for reflector in self.subscription.reflectors if not self.subscription.quiet else ():
+                self.store.informer.stream_changed.notify(reflector)
 
     def close(self) -> None:
         self.store.detach(self, [*self.members, *(self.dead_pods.left_out if self.dead_pods else ())])
@@ -373,21 +383,18 @@ class Progress:
 
     def _end_pending(self, member: Member) -> None:
         self._pending.discard(member)
-        if self._has_begun and not (self._pending or self.attached):
-            self._on_streams()
-            # It was kept back, so that it follows the events of the objects that were found.
-            for reflector in self.subscription.reflectors if not self.subscription.quiet else ():
-                self.store.informer.stream_changed.notify(reflector)
+        if self._has_begun and not self._pending:
+            self.resume()
 
     def _on_streams(self) -> None:
         # Objects are looked at only once the cache is known to hold the caller's writes.
-        if not self._has_begun and self.subscription.is_fresh():
+        if not self._has_begun and self.subscription.is_fresh() and not self.is_paused:
             self.store.attach(self, self._names, self.query.selections)
             self._has_begun = True
         if self._has_begun and not (self._pending or self.attached):
             self.attached, self._attached_at = True, now()
             self.attaching.notify()
-        is_kept_back = self._has_begun and not self.attached and self.subscription.in_sync
+        is_kept_back = (self._has_begun or self.is_paused) and not self.attached and self.subscription.in_sync
         self.subscription.quiet = self.query.is_quiet or is_kept_back
         self.wakeups.notify()
 
