@@ -33,10 +33,10 @@ from rollout_watch.status.context_bus import ContextBus
 from rollout_watch.status.mailbox import Mailbox
 from rollout_watch.status.rollbacks import RollbackLookup
 from rollout_watch.targets import Target, check_namespace, from_objects
-from rollout_watch.waits.fleet import FleetWait
-from rollout_watch.waits.observation import StandingObservation
+from rollout_watch.waits.change import Change
+from rollout_watch.waits.contexts.wait import FleetWait
 from rollout_watch.waits.options import OPTIONS, WaitOptions
-from rollout_watch.waits.progress import Change
+from rollout_watch.waits.standing import StandingObservation
 from rollout_watch.waits.wait import Wait, WaitClient
 from rollout_watch.watch.factory import StreamStatistics
 

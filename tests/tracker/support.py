@@ -55,7 +55,7 @@ class Recorder:
         await self._stack.aclose()
 
     def wait(self, objs, **options):
-        options = {"timeout": 60, "diagnose": False, **options}
+        options = {"timeout": 60, "diagnose": False, "shallow": True, **options}
         self._tasks.append(asyncio.create_task(self._tracker.wait_all(objs, **options)))
         return self._tasks[-1]
 

@@ -14,8 +14,8 @@ from rollout_watch import ClusterError, Rules, StatusEvent, StreamEvent
 from rollout_watch.base.selector import Selector
 from rollout_watch.kube.failures import ApiError, TransportError
 from rollout_watch.targets import Target
-from rollout_watch.waits.observation import StandingObservation
 from rollout_watch.waits.options import WaitOptions
+from rollout_watch.waits.standing import StandingObservation
 from rollout_watch.waits.wait import Wait
 from tests.virtual import clock
 from tests.watch.model_server import PLURALS, ModelServer, cluster_on, is_ready, now

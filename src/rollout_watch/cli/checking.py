@@ -11,7 +11,7 @@ from rollout_watch.output import TextOptions
 from rollout_watch.rules import ASSUME_READY, Context, misnamed_rule, rule_for
 from rollout_watch.rules.fields import integer, section, text
 from rollout_watch.targets import Document, Target, read_objects
-from rollout_watch.waits.goal import is_met
+from rollout_watch.waits.goal.assess import is_met
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.report import make_report, result_of, summary_of
 

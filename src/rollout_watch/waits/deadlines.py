@@ -7,7 +7,8 @@ from rollout_watch.base.duration import format_duration
 from rollout_watch.base.listeners import Listeners
 from rollout_watch.status.overrides import TIMEOUT_ANNOTATION
 from rollout_watch.waits.observation import Observation
-from rollout_watch.waits.progress import Member, Progress
+from rollout_watch.waits.progress import Progress
+from rollout_watch.waits.tally import Member
 
 
 class Deadlines:

@@ -20,10 +20,11 @@ from rollout_watch.diagnosis.log_choice import all_containers, unready_container
 from rollout_watch.diagnosis.log_streams import LogStream, LogStreams
 from rollout_watch.diagnosis.newest import pod_labels
 from rollout_watch.status.cluster import Cluster
+from rollout_watch.waits.goal.settling import ROUNDING
 from rollout_watch.waits.observation import Observation
 from rollout_watch.waits.options import WaitOptions
-from rollout_watch.waits.progress import Member, Progress
-from rollout_watch.waits.settling import ROUNDING
+from rollout_watch.waits.progress import Progress
+from rollout_watch.waits.tally import Member
 from rollout_watch.watch.scope import FEW, Key
 from rollout_watch.watch.snapshot import Snapshot
 
@@ -35,7 +36,7 @@ _RECENT = 600.0
 _LAST_LINES, _LAST_LINES_OF_JOB, _READER_PATIENCE = 2.0, 30.0, 15.0
 
 
-class _Owner(Struct, eq=False):
+class _LoggedObject(Struct, eq=False):
     part: Progress
     key: Key
     diagnoser: Diagnoser | None = None
@@ -47,8 +48,8 @@ class LogFollower:
     def __init__(self, cluster: Cluster, options: WaitOptions) -> None:
         self._cluster, self._options = cluster, options
         self._streams = LogStreams(cluster.informers.tasks, cluster.scheduler)
-        self._owners: dict[tuple[Progress, Key], _Owner] = {}
-        self._outdated: dict[_Owner, None] = {}
+        self._owners: dict[tuple[Progress, Key], _LoggedObject] = {}
+        self._outdated: dict[_LoggedObject, None] = {}
         self._timer = Timer(cluster.scheduler, self._review_outdated)
         self._news = Wakeup()
         self._streams.idled.add(self._news.set)
@@ -108,7 +109,7 @@ class LogFollower:
             self._on_news(part, key)
 
     def _on_news(self, part: Progress, key: Key) -> None:
-        self._outdated[self._owners.setdefault((part, key), _Owner(part, key))] = None
+        self._outdated[self._owners.setdefault((part, key), _LoggedObject(part, key))] = None
         self._timer.set(now() + _DEBOUNCE)
         self._news.set()
 
@@ -117,7 +118,7 @@ class LogFollower:
         for owner in outdated:
             self._review(owner)
 
-    def _review(self, owner: _Owner) -> None:
+    def _review(self, owner: _LoggedObject) -> None:
         member = owner.part.members.get(owner.key) if owner.part in self._parts else None
         snapshot = member and (member.record.snapshot or member.record.deleted)
         wanted: dict[LogStream, None] = {}
@@ -140,7 +141,7 @@ class LogFollower:
             self._streams.review(stream)
 
     def _wanted(
-        self, owner: _Owner, member: Member, snapshot: Snapshot, *, runs_to_end: bool
+        self, owner: _LoggedObject, member: Member, snapshot: Snapshot, *, runs_to_end: bool
     ) -> Iterator[LogStream]:
         store, namespace = owner.part.store, owner.key[0] or ""
         if owner.diagnoser is None:
@@ -177,7 +178,7 @@ class LogFollower:
         await bus.room_for_logs(until=self._patient_until)
 
 
-def _stop_looking(owner: _Owner) -> None:
+def _stop_looking(owner: _LoggedObject) -> None:
     if owner.diagnoser is not None:
         owner.diagnoser.close()
         owner.diagnoser = None

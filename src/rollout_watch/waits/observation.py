@@ -1,14 +1,12 @@
 """A set of targets under watch, for a wait or for the daemon. Its questions cost a step for each resource."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from rollout_watch.base import log
 from rollout_watch.base.clock import Wakeup
-from rollout_watch.base.errors import AccessDenied
 from rollout_watch.base.listeners import Listeners
-from rollout_watch.base.model import Identity, Kind, ObjectRef, Projection, Result, Status, Verdict, identity
+from rollout_watch.base.model import Kind, ObjectRef, Result, Status, Verdict, identity
 from rollout_watch.kube.failures import RequestError, TransportError
 from rollout_watch.kube.resources import Resource, RESTMapper, is_built_in
 from rollout_watch.rules import ASSUME_READY, Rule
@@ -16,19 +14,19 @@ from rollout_watch.rules.images import ImageRef
 from rollout_watch.status.bus import Bus, LatestStatus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.owners import WORKLOADS
-from rollout_watch.status.rollbacks import RollbackLookup
 from rollout_watch.targets import Target
-from rollout_watch.waits.checkpoints import Checkpoints
+from rollout_watch.waits.change import Change
 from rollout_watch.waits.dead_pods import DeadPods
-from rollout_watch.waits.dependents import Dependents
-from rollout_watch.waits.goal import is_met
-from rollout_watch.waits.guard import confine, widen_for_waits
+from rollout_watch.waits.deletion.teardown import Teardown
+from rollout_watch.waits.goal.assess import is_met
+from rollout_watch.waits.goal.ownership import notes_on
+from rollout_watch.waits.guard import confine
 from rollout_watch.waits.options import WaitOptions
-from rollout_watch.waits.ownership import notes_on
-from rollout_watch.waits.progress import Change, Progress
+from rollout_watch.waits.owned.dependents import Dependents
+from rollout_watch.waits.progress import Progress
 from rollout_watch.waits.queries import ResourceQuery, sort_targets
+from rollout_watch.waits.releases.checkpoints import Checkpoints
 from rollout_watch.waits.report import result_of
-from rollout_watch.waits.teardown import Teardown
 from rollout_watch.watch.reflector import Reflector
 from rollout_watch.watch.scope import Key
 
@@ -41,7 +39,7 @@ class Observation:
         cluster: Cluster,
         targets: Sequence[Target],
         options: WaitOptions,
-        within: "StandingObservation | None" = None,
+        within: "Observation | None" = None,
         bus: Bus | None = None,
     ) -> None:
         self._cluster, self._resolver, self._within = cluster, cluster.resolver, within
@@ -76,7 +74,7 @@ class Observation:
 
     @property
     def has_failures(self) -> bool:
-        return any(part.failed for part in self.parts)
+        return any(part.tally.failed for part in self.parts)
 
     async def discover(self) -> None:
         await self._resolver.refresh({target.type for target in self.pending})
@@ -146,7 +144,7 @@ class Observation:
 
     def is_decided(self) -> bool:
         """Whether every object has met the goal or failed, as far as streams in sync tell."""
-        return all(part.unmet <= len(part.failed) for part in self.parts) and self.lacks_nothing()
+        return all(part.tally.unmet <= len(part.tally.failed) for part in self.parts) and self.lacks_nothing()
 
     def lacks_nothing(self) -> bool:
         """Whether it knows of all the objects that there are to wait for."""
@@ -200,7 +198,7 @@ class Observation:
         return [*self._teardown.notes(), *notes, *doubts, *ignored]
 
     def is_superseded(self) -> bool:
-        failed = (part.members[key].last for part in self.parts for key in part.failed)
+        failed = (part.members[key].last for part in self.parts for key in part.tally.failed)
         return any(each is not None and each.release.is_superseded for each in failed)
 
     def unused_images(self) -> list[Result]:
@@ -252,7 +250,7 @@ class Observation:
             queries = [query for query in queries if self._confine(query, outer)]
         return queries, pending
 
-    def _confine(self, query: ResourceQuery, outer: "StandingObservation") -> bool:
+    def _confine(self, query: ResourceQuery, outer: "Observation") -> bool:
         """Whether the query is to be kept."""
         confine(query, self.options, outer.parts, outer.options, more_to_come=bool(outer.pending))
         return True
@@ -305,78 +303,6 @@ class Observation:
         usual, find = self._resolver.rule(resource, self.options.rules), self._resolver.mapper.find
         assumed = {found.name for wanted in self.options.assume_ready for found in find(wanted)}
         return ASSUME_READY if resource.name in assumed and not usual.metadata_only else usual
-
-
-class StandingObservation(Observation):
-    """One with no end. Any of its types may come later, and a forbidden namespace holds up no other."""
-
-    def __init__(
-        self, cluster: Cluster, targets: Sequence[Target], options: WaitOptions, reads: Projection
-    ) -> None:
-        super().__init__(cluster, targets, options)
-        # What its listeners read of an object.
-        self._reads = reads
-        if options.selector is not None:
-            cluster.diagnosis.keep_only_pods_of(cluster.is_tracked)
-
-    @property
-    def resources(self) -> list[Resource]:
-        return list({part.store.resource.name: part.store.resource for part in self.parts}.values())
-
-    @property
-    def missing_types(self) -> int:
-        removed = {each.source.resource.name for each in self.reflectors if each.state == "missing"}
-        return 0 if self._mapper is None else len({target.type for target in self.pending}) + len(removed)
-
-    def look_up_rollback(self, change: Change, news: Callable[[], None]) -> RollbackLookup | None:
-        """None if it is to read nothing but the objects themselves."""
-        if change.snapshot is None or not self.options.diagnose:
-            return None
-        resource = next(r for r in self.resources if (r.group, r.kind) == identity(change.ref)[:2])
-        return RollbackLookup(self._cluster.revisions, resource, change.snapshot, news)
-
-    def may_yet_find(self, subject: Identity) -> bool:
-        """Whether a first list that could hold this object is still to come."""
-        return self._mapper is None or any(
-            not part.attached and part.query.selections[0].namespace in (None, subject[2])
-            for part in self.parts
-            if (part.store.resource.group, part.store.resource.kind) == subject[:2]
-        )
-
-    async def run(self) -> None:
-        """Until it is cancelled, or raises."""
-        with self._cluster.until_stopped():
-            await self.discover()
-            self.resolve()
-            for wanted in dict.fromkeys(target.type for target in self.pending):
-                log.warning("waiting for its CRD", type=wanted, why=self._resolver.why_unknown(wanted))
-            while True:
-                await self.wakeup.wait()
-                self.resolve()
-                if not (self.pending or any(part.attached for part in self.parts)):
-                    _give_up_if_all_forbidden(self.reflectors)
-
-    def _sort_pending(self) -> tuple[list[ResourceQuery], list[Target]]:
-        namespace = self._cluster.connection.namespace
-        queries, pending = sort_targets(self.pending, self.options, self._resolver, namespace)
-        watched, apart = {resource.name for resource in self.resources}, []
-        for query in queries:
-            for scope in dict.fromkeys(query.selections) if query.resource.name not in watched else ():
-                detail = widen_for_waits(self._rule(query.resource), self._reads)
-                is_late = self._mapper is not None
-                apart.append(ResourceQuery(query.resource, {}, [scope], detail=detail, is_late=is_late))
-        return apart, pending
-
-    def _leave_out_dead_pods(self, parts: list[Progress]) -> None:
-        """It has no outcome for them to spoil."""
-
-    def _tell_of_pending(self) -> None:
-        """A type that is missing has no objects to tell of."""
-
-
-def _give_up_if_all_forbidden(reflectors: list[Reflector]) -> None:
-    if reflectors and all(each.state == "forbidden" for each in reflectors):
-        raise AccessDenied(f"forbidden: {reflectors[0].message}")
 
 
 def _unused(image: ImageRef) -> Result:

@@ -14,7 +14,7 @@ from rollout_watch.base.model import GOAL_MET, Goal
 from rollout_watch.rules import Expression, Rules, RuleSource, as_rules, parse_expression
 from rollout_watch.rules.images import ImageRef, is_image_reference, parse_image
 from rollout_watch.targets import check_namespace
-from rollout_watch.waits.min_ready import MinReady, parse_min_ready
+from rollout_watch.waits.goal.min_ready import MinReady, parse_min_ready
 from rollout_watch.waits.option import Duration, Option, Purpose, duration, switch
 
 # The daemon applies these to every object or type, on the loop that reads the streams.

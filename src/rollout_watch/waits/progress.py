@@ -2,74 +2,32 @@
 
 import math
 from functools import partial
-from typing import Literal, TypeAlias
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from rollout_watch.base.clock import now
 from rollout_watch.base.listeners import Listeners
-from rollout_watch.base.model import Identity, ObjectRef, Result, Status, Verdict
-from rollout_watch.base.pod_template import PodTemplate
+from rollout_watch.base.model import Identity, Result, Status, Verdict
 from rollout_watch.base.scheduler import Timer
 from rollout_watch.diagnosis.watches import OwnedWatch
 from rollout_watch.rules import Rule
-from rollout_watch.status.bus import Bus, LatestStatus
+from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.overrides import Overrides
 from rollout_watch.status.revision import starts_rollout
 from rollout_watch.status.store import Policy, Record
-from rollout_watch.waits.assessment import Assessment, Subject
+from rollout_watch.waits.change import Change, Seen
 from rollout_watch.waits.dead_pods import DeadPods
-from rollout_watch.waits.goal import assess
+from rollout_watch.waits.goal.assess import assess
+from rollout_watch.waits.goal.assessment import Assessment, Subject
+from rollout_watch.waits.goal.release import NO_RELEASE, Release
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.queries import ResourceQuery
-from rollout_watch.waits.release import NO_RELEASE, Release
-from rollout_watch.waits.release_evidence import ReleaseEvidence
+from rollout_watch.waits.releases.evidence import ReleaseEvidence
 from rollout_watch.waits.report import result_of
+from rollout_watch.waits.tally import Member, Tally
 from rollout_watch.watch.scope import Key
 from rollout_watch.watch.snapshot import Snapshot
-
-Seen: TypeAlias = Literal["at the start", "with its type", "live"]
-
-
-class Change(Struct, frozen=True, gc=False):
-    """An object is another one, at another generation, or in another status."""
-
-    ref: ObjectRef
-    verdict: Verdict
-    # None once it is deleted or no longer selected.
-    snapshot: Snapshot | None
-    before: Snapshot | None
-    seen: Seen
-    has_left: bool = False
-    # Its status says ready, and only its pods have yet to show that they stay up.
-    is_settling: bool = False
-
-    @property
-    def starts_rollout(self) -> bool:
-        return bool(self.before and self.snapshot and starts_rollout(self.before, self.snapshot))
-
-    def since(
-        self, ref: ObjectRef, template: int | None, replicas: int | None, images: tuple[str, ...]
-    ) -> "Change":
-        """As a change from a revision that an earlier process saw, and kept this much of."""
-        metadata = {"name": ref.name, "uid": ref.uid, "generation": ref.generation}
-        before = Snapshot.of({"metadata": metadata, "spec": {"replicas": replicas}})
-        before.template, before.pod_template = template, PodTemplate(tuple(("", each) for each in images))
-        return replace(self, before=before)
-
-
-class Member(Subject):
-    # When it came to meet the goal; None while it does not.
-    met_at: float | None = None
-    # When its status came to say ready, which may be before it has settled.
-    ready_at: float | None = None
-    # A lagging stream shows it although it is gone.
-    is_ghost: bool = False
-    timer: Timer | None = None
-    # Its place on the bus, unless the observation publishes nothing.
-    latest: LatestStatus | None = None
 
 
 class Progress:
@@ -88,23 +46,15 @@ class Progress:
         self.assessed: Listeners[[Member]] = Listeners()
         self.released: Listeners[[Member]] = Listeners()
         self.members: dict[Key, Member] = {}
-        self.failed: set[Key] = set()
+        self.tally = Tally(self.members, self.wakeups)
         # The few members that have a timeout or grace period of their own.
         self.overridden: dict[Member, Overrides] = {}
-        self._met = 0
-        # Stays in the far past for failures that the first look found.
-        self.failed_since = -math.inf
-        self.met_since = self.ready_since = self._attached_at = now()
         # The members whose assessment rests on their pods.
         self._following: set[Member] = set()
         self._is_out_of_time = self._has_begun = False
         self._names = dict.fromkeys(query.names)
         # The members of which nothing can be said yet.
         self._pending: set[Member] = set()
-        # Whether that moment was the end of a list, which needs no proof of being current.
-        self.met_by_list = False
-        # When a member last met the goal with no news of it, as by time alone. A dead watch looks the same.
-        self.met_in_silence_at = -math.inf
         self.attached = False
         # Until `resume`, it takes no first look.
         self.is_paused = False
@@ -118,14 +68,6 @@ class Progress:
         self.evidence = ReleaseEvidence(cluster, self.store)
         self.evidence.outdated.add(self.reassess)
         self.evidence.wakeups.add(self.wakeups.notify)
-
-    @property
-    def unmet(self) -> int:
-        return len(self.members) - self._met
-
-    @property
-    def has_waited(self) -> bool:
-        return self.met_since > self._attached_at
 
     def start(self) -> None:
         self.subscription.changed.add(self._on_streams)
@@ -224,7 +166,7 @@ class Progress:
             self.changes.notify(
                 Change(ref, verdict, snapshot, earlier, seen, is_settling=assessment.is_settling)
             )
-        self._count(member, assessment, before, disturbs=disturbs)
+        self.tally.count(member, assessment, before, disturbs=disturbs)
         if self.assessed:
             self.assessed.notify(member)
         if self._pending:
@@ -248,14 +190,7 @@ class Progress:
             self.changes.notify(Change(ref, left, None, record.snapshot, "live", has_left=True))
         self._release(member)
         self._end_pending(member)
-        self.failed.discard(record.key)
-        if member.met_at is None:
-            self.met_since, self.met_by_list = now(), False
-            self.ready_since = self.ready_since if member.ready_at is not None else now()
-        else:
-            self._met -= 1
-        if self.unmet == len(self.failed):
-            self.wakeups.notify()
+        self.tally.remove(member)
 
     def pod_watches(self) -> set[OwnedWatch]:
         """The other streams that its assessments rest on."""
@@ -291,7 +226,7 @@ class Progress:
                 verdict, met_at = Verdict(Status.UNKNOWN, "Unobserved", message, verdict.rule), None
             elapsed = None
             if met_at is not None:
-                elapsed = 0.0 if met_at <= self._attached_at else round(met_at - started_at, 3)
+                elapsed = 0.0 if met_at <= self.tally.first_look_at else round(met_at - started_at, 3)
             results.append(result_of(reference(key, member.record.snapshot), verdict, elapsed))
         return results
 
@@ -320,40 +255,6 @@ class Progress:
     def reassess(self, member: Subject) -> None:
         if member.record.snapshot is not None:
             self.on_update(member.record, member.record.snapshot)
-
-    def _count(
-        self, member: Member, assessment: Assessment, before: Snapshot | None, *, disturbs: bool
-    ) -> None:
-        key, snapshot = member.record.key, member.record.snapshot
-        has_lapsed = _may_have_lapsed(before, snapshot)
-        if member.is_ghost or not (assessment.met or assessment.is_settling):
-            member.ready_at = None
-        elif member.ready_at is None or has_lapsed:
-            member.ready_at = now()
-            if disturbs:
-                self.ready_since = member.ready_at
-        if assessment.met and not member.is_ghost:
-            if member.met_at is None:
-                self._met += 1
-            elif not has_lapsed:
-                return
-            member.met_at = now()
-            if self.attached and snapshot is not None and snapshot is before:
-                self.met_in_silence_at = member.met_at
-            if disturbs:
-                self.met_since = member.met_at
-                self.met_by_list = snapshot is not None and snapshot.after_gap and snapshot is not before
-        elif member.met_at is not None:
-            member.met_at = None
-            self._met -= 1
-        if has_failed := assessment.failed and not member.is_ghost:
-            if self.attached and not self.failed:
-                self.failed_since = now()
-            self.failed.add(key)
-        else:
-            self.failed.discard(key)
-        if has_failed or self.unmet == len(self.failed):
-            self.wakeups.notify()
 
     def _override(self, member: Member, overrides: Overrides | None) -> None:
         if overrides == self.overridden.get(member):
@@ -392,7 +293,7 @@ class Progress:
             self.store.attach(self, self._names, self.query.selections)
             self._has_begun = True
         if self._has_begun and not (self._pending or self.attached):
-            self.attached, self._attached_at = True, now()
+            self.attached, self.tally.first_look_at = True, now()
             self.attaching.notify()
         is_kept_back = (self._has_begun or self.is_paused) and not self.attached and self.subscription.in_sync
         self.subscription.quiet = self.query.is_quiet or is_kept_back
@@ -403,9 +304,3 @@ def _is_same_spec(before: Snapshot | None, snapshot: Snapshot | None) -> bool:
     if before is None or snapshot is None:
         return before is snapshot
     return before.generation == snapshot.generation and before.uid == snapshot.uid
-
-
-def _may_have_lapsed(before: Snapshot | None, snapshot: Snapshot | None) -> bool:
-    if before is None or snapshot is None or before is snapshot:
-        return False
-    return snapshot.after_gap or before.uid != snapshot.uid

@@ -20,13 +20,13 @@ def met_together(parts: Sequence[Progress]) -> bool:
     """Whether the streams agree on one real moment at which everything met the goal."""
     # One stream shows real moments, however late. Of several, one may be behind the others.
     if sum(len(part.subscription.reflectors) for part in parts) <= 1:
-        return is_fresh(parts, max((part.met_in_silence_at for part in parts), default=-math.inf))
-    *others, last = sorted(parts, key=lambda part: part.met_since)
-    if not any(part.has_waited for part in parts):
-        return is_fresh(parts, last.met_since - JUST_NOW)
-    is_own_proof = last.met_by_list and len(last.subscription.reflectors) == 1
-    own_moment = (others[-1] if is_own_proof else last).met_since
-    return all([is_fresh(others, last.met_since), is_fresh([last], own_moment)])
+        return is_fresh(parts, max((part.tally.met_in_silence_at for part in parts), default=-math.inf))
+    *others, last = sorted(parts, key=lambda part: part.tally.met_since)
+    if not any(part.tally.has_waited for part in parts):
+        return is_fresh(parts, last.tally.met_since - JUST_NOW)
+    is_own_proof = last.tally.met_by_list and len(last.subscription.reflectors) == 1
+    own_moment = (others[-1] if is_own_proof else last).tally.met_since
+    return all([is_fresh(others, last.tally.met_since), is_fresh([last], own_moment)])
 
 
 def evidence_agrees(
@@ -39,7 +39,7 @@ def evidence_agrees(
     as_of = max([as_of, *(each.met_since for each in observation.dependents)])
     rest_on_more = bool(watches) or len(every) > len(parts)
     # That objects own nothing is taken from a first look, as their own status is.
-    is_exact = rest_on_more or any(part.has_waited for part in parts)
+    is_exact = rest_on_more or any(part.tally.has_waited for part in parts)
     watches.update(watch for each in observation.dependents for watch in each.watches)
     if not watches:
         return True
@@ -54,7 +54,7 @@ def evidence_agrees(
         each.catch_up()
     if not all(each.is_complete and each.met_since <= as_of for each in observation.dependents):
         return False
-    return not any(part.unmet or part.met_since > as_of for part in parts)
+    return not any(part.tally.unmet or part.tally.met_since > as_of for part in parts)
 
 
 def failure_stands(observation: Observation, *, of_all: bool) -> bool:
@@ -62,20 +62,20 @@ def failure_stands(observation: Observation, *, of_all: bool) -> bool:
     if (since := observation.records_failed_since()) is not None:
         return observation.records_are_fresh(since)
     parts = observation.parts
-    failing = [part for part in parts if part.failed]
+    failing = [part for part in parts if part.tally.failed]
     # The others get their first look, so that the report is whole.
     if not failing or any(map(_is_starting, parts)):
         return False
-    latest = max(part.failed_since for part in failing)
+    latest = max(part.tally.failed_since for part in failing)
     # A pinned object that has changed is no failure if Helm has begun a newer revision.
     if not observation.records_are_fresh(latest):
         return False
-    owned = [part for each in observation.dependents if each.owners.failed for part in each.parts]
-    if not is_fresh([part for part in owned if part.failed], latest):
+    owned = [part for each in observation.dependents if each.owners.tally.failed for part in each.parts]
+    if not is_fresh([part for part in owned if part.tally.failed], latest):
         return False
     if of_all:
         return is_fresh(parts, latest)
-    return any(part.subscription.is_fresh(part.failed_since) for part in failing)
+    return any(part.subscription.is_fresh(part.tally.failed_since) for part in failing)
 
 
 def _is_starting(part: Progress) -> bool:

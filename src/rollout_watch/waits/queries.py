@@ -11,8 +11,8 @@ from rollout_watch.kube.resources import Resource
 from rollout_watch.rules.gitops import SYNC_READS, Sync, sync_reader
 from rollout_watch.status.resolver import Resolver
 from rollout_watch.targets import Target
-from rollout_watch.waits.checkpoints import Checkpoints
 from rollout_watch.waits.options import WaitOptions
+from rollout_watch.waits.releases.checkpoints import Checkpoints
 from rollout_watch.watch.decoder import METADATA, Detail
 from rollout_watch.watch.scope import Key, Scope
 

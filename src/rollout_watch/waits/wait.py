@@ -19,17 +19,18 @@ from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
 from rollout_watch.waits import proof
-from rollout_watch.waits.checkpoints import Checkpoints
+from rollout_watch.waits.change import Change
+from rollout_watch.waits.contexts.gate import Entrant, Gate
 from rollout_watch.waits.deadlines import Deadlines
-from rollout_watch.waits.gate import Entrant, Gate
+from rollout_watch.waits.goal.release import NEWER_ROLLOUT
 from rollout_watch.waits.log_follower import LogFollower
 from rollout_watch.waits.namespaces import MissingNamespaces
-from rollout_watch.waits.observation import Observation, StandingObservation
+from rollout_watch.waits.observation import Observation
 from rollout_watch.waits.options import WaitOptions
-from rollout_watch.waits.progress import Change
-from rollout_watch.waits.release import NEWER_ROLLOUT
+from rollout_watch.waits.releases.checkpoints import Checkpoints
+from rollout_watch.waits.releases.services import unmatched_services
 from rollout_watch.waits.report import make_report, result_of, summary_of
-from rollout_watch.waits.services import unmatched_services
+from rollout_watch.waits.standing import StandingObservation
 
 # Past its timeout, a wait takes up to this long to make sure of its answer, and again to explain it.
 _OVERTIME = 3.0
@@ -75,7 +76,7 @@ class Wait:
         client = client or WaitClient()
         observe = Observation
         if options.helm or options.revision:
-            from rollout_watch.waits.release_observation import ReleaseObservation as observe
+            from rollout_watch.waits.releases.observation import ReleaseObservation as observe
         self._observation = observe(cluster, targets, options, within, client.bus)
         self._observation.checkpoints = client.checkpoints
         self._observation.changes.add(self._on_change)
@@ -252,7 +253,7 @@ class Wait:
         return self._all_met() and self._outcome() == "ready"
 
     def _held_since(self) -> float:
-        return max([self._stable_at(), *(part.met_since for part in self._parts)])
+        return max([self._stable_at(), *(part.tally.met_since for part in self._parts)])
 
     def _is_fresh(self, moment: float) -> bool:
         as_of = moment - proof.JUST_NOW
@@ -260,11 +261,14 @@ class Wait:
 
     def _stable_at(self) -> float:
         """Settling runs beside this, so that it takes no time from it."""
-        return max([self._started_at, *(part.ready_since for part in self._parts)]) + self._options.stable_for
+        return (
+            max([self._started_at, *(part.tally.ready_since for part in self._parts)])
+            + self._options.stable_for
+        )
 
     def _has_held(self, moment: float) -> bool:
         """Whether the goal has been met for long enough, and by all objects at once."""
-        as_of = max([self._started_at, *(part.met_since for part in self._parts)])
+        as_of = max([self._started_at, *(part.tally.met_since for part in self._parts)])
         if not self._options.stable_for:
             is_proven = proof.met_together(self._parts)
         elif moment < (stable_at := self._stable_at()):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.model import Status
-from rollout_watch.waits.assessment import Assessment, Subject
+from rollout_watch.waits.goal.assessment import Assessment, Subject
 
 if TYPE_CHECKING:
     from rollout_watch.diagnosis.uptime import Uptime

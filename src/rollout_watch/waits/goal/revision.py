@@ -12,8 +12,8 @@ from rollout_watch.base.model import Awaited, Status, Verdict
 from rollout_watch.rules.fields import one_line
 from rollout_watch.rules.gitops import Sync, names_revision
 from rollout_watch.rules.verdicts import as_reason
-from rollout_watch.waits.release import Release, superseded
-from rollout_watch.waits.successor import Followed, Successor
+from rollout_watch.waits.goal.release import Release, superseded
+from rollout_watch.waits.goal.successor import Followed, Successor
 
 if TYPE_CHECKING:
     from rollout_watch.waits.options import WaitOptions

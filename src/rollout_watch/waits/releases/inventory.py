@@ -9,7 +9,7 @@ from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
 from rollout_watch.targets.target import check_name, check_namespace, parse_kind
-from rollout_watch.waits.observation import Observation, StandingObservation
+from rollout_watch.waits.observation import Observation
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.queries import ResourceQuery
 from rollout_watch.waits.report import result_of
@@ -26,7 +26,7 @@ class Inventory(Observation):
         cluster: Cluster,
         targets: Sequence[Target],
         options: WaitOptions,
-        within: StandingObservation | None,
+        within: Observation | None,
         bus: Bus | None,
     ) -> None:
         super().__init__(cluster, targets, options, within, bus)
@@ -48,7 +48,7 @@ class Inventory(Observation):
         """Those whose types the cluster does not have."""
         return [result_of(ref, verdict, None) for ref, verdict in self._absences()]
 
-    def _confine(self, query: ResourceQuery, outer: StandingObservation) -> bool:
+    def _confine(self, query: ResourceQuery, outer: Observation) -> bool:
         try:
             return super()._confine(query, outer)
         except OutOfBounds:

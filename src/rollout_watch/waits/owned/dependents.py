@@ -15,11 +15,12 @@ from rollout_watch.kube.failures import RequestError
 from rollout_watch.rules.fields import section
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.owners import JOB, POD, Dependent
-from rollout_watch.waits.assessment import Owned, OwnedObject
+from rollout_watch.waits.goal.assessment import Owned, OwnedObject
 from rollout_watch.waits.options import WaitOptions
-from rollout_watch.waits.owner_watches import OwnerWatches
-from rollout_watch.waits.progress import Member, Progress
+from rollout_watch.waits.owned.watches import GraphStreams
+from rollout_watch.waits.progress import Progress
 from rollout_watch.waits.queries import ResourceQuery
+from rollout_watch.waits.tally import Member
 from rollout_watch.watch.scope import Key, Scope
 from rollout_watch.watch.snapshot import Snapshot
 
@@ -47,7 +48,7 @@ class Dependents:
         self.owners = owners
         self._timer = Timer(cluster.scheduler, self.catch_up)
         self._explain_timer = Timer(cluster.scheduler, self.explain)
-        self._watches = OwnerWatches(cluster, owners.query.resource, options.diagnose, self._on_watches)
+        self._watches = GraphStreams(cluster, owners.query.resource, options.diagnose, self._on_watches)
         self._owners: dict[Key, _Owner] = {}
         self._by_uid: dict[str, _Owner] = {}
         self._outdated: set[_Owner] = set()
@@ -73,7 +74,7 @@ class Dependents:
     @property
     def met_since(self) -> float:
         """An owner's own may be earlier: it does not hear of a relapse that is over within one batch."""
-        return max([self._rearranged_at, *(part.met_since for part in self._parts.values())])
+        return max([self._rearranged_at, *(part.tally.met_since for part in self._parts.values())])
 
     @property
     def watches(self) -> list[OwnedWatch]:

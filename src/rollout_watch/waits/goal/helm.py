@@ -5,10 +5,10 @@ from msgspec import Struct
 from rollout_watch.base.model import Cause, Status, Verdict
 from rollout_watch.rules.fields import one_line
 from rollout_watch.targets import Target
-from rollout_watch.waits.helm_records import HelmRevision
-from rollout_watch.waits.images import other_images
+from rollout_watch.waits.goal.images import other_images
+from rollout_watch.waits.goal.release import NO_SECOND_ROLLBACK
 from rollout_watch.waits.options import WaitOptions
-from rollout_watch.waits.release import NO_SECOND_ROLLBACK
+from rollout_watch.waits.releases.helm_records import HelmRevision
 
 RULE = "helm"
 _STUCK = "if no helm command is running, it was interrupted; `helm rollback` clears that"

@@ -7,10 +7,10 @@ from rollout_watch.diagnosis.watches import OwnedWatch
 from rollout_watch.kube.resources import Resource
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.owners import JOB, POD, WORKLOADS
-from rollout_watch.waits.assessment import Owned
+from rollout_watch.waits.goal.assessment import Owned
 
 
-class OwnerWatches:
+class GraphStreams:
     """A namespace of None is that of a cluster-scoped owner, which may own something in any."""
 
     def __init__(self, cluster: Cluster, owner: Resource, reads_pods: bool, news: Callable[[], None]) -> None:

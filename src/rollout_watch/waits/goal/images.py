@@ -10,7 +10,7 @@ from rollout_watch.base.pod_template import PodTemplate
 from rollout_watch.rules.images import ImageRef, parse_image
 
 if TYPE_CHECKING:
-    from rollout_watch.waits.assessment import Subject
+    from rollout_watch.waits.goal.assessment import Subject
 
 _NONE: frozenset[ImageRef] = frozenset()
 

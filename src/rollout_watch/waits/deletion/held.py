@@ -7,7 +7,8 @@ from rollout_watch.kube.resources import is_built_in
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.lineage import REPLICA_SET, Lineage, Relative
 from rollout_watch.status.owners import JOB, POD, WORKLOADS
-from rollout_watch.waits.progress import Member, Progress
+from rollout_watch.waits.progress import Progress
+from rollout_watch.waits.tally import Member
 
 _FINALIZER = "foregroundDeletion"
 # Most deletions end sooner, and then nothing more is read.

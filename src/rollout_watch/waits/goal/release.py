@@ -13,11 +13,11 @@ from rollout_watch.base.pod_template import PodTemplate, template_of
 from rollout_watch.base.revision_names import replaced_revision_names
 from rollout_watch.rules.fields import section
 from rollout_watch.rules.images import ImageRef
-from rollout_watch.waits.images import check_images, unapplied_images
-from rollout_watch.waits.successor import Followed, Successor, has_acted, successor_of
+from rollout_watch.waits.goal.images import check_images, unapplied_images
+from rollout_watch.waits.goal.successor import Followed, Successor, has_acted, successor_of
 
 if TYPE_CHECKING:
-    from rollout_watch.waits.assessment import Subject
+    from rollout_watch.waits.goal.assessment import Subject
     from rollout_watch.waits.options import WaitOptions
     from rollout_watch.watch.snapshot import Snapshot
 

@@ -11,14 +11,14 @@ from rollout_watch.rules.gitops import deploys_elsewhere, has_inventory
 from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
-from rollout_watch.waits.checkpoints import Checkpoints
-from rollout_watch.waits.dependents import Dependents
-from rollout_watch.waits.helm_follower import HelmFollower
-from rollout_watch.waits.helm_records import SECRET
-from rollout_watch.waits.inventory import Inventory, inventory_targets
-from rollout_watch.waits.observation import Observation, StandingObservation
+from rollout_watch.waits.observation import Observation
 from rollout_watch.waits.options import WaitOptions
+from rollout_watch.waits.owned.dependents import Dependents
 from rollout_watch.waits.progress import Progress
+from rollout_watch.waits.releases.checkpoints import Checkpoints
+from rollout_watch.waits.releases.helm_follower import HelmFollower
+from rollout_watch.waits.releases.helm_records import SECRET
+from rollout_watch.waits.releases.inventory import Inventory, inventory_targets
 from rollout_watch.watch.reflector import Reflector
 from rollout_watch.watch.scope import Key
 
@@ -33,7 +33,7 @@ class ReleaseObservation(Observation):
         cluster: Cluster,
         targets: Sequence[Target],
         options: WaitOptions,
-        within: StandingObservation | None = None,
+        within: Observation | None = None,
         bus: Bus | None = None,
     ) -> None:
         super().__init__(cluster, targets, options, within, bus)

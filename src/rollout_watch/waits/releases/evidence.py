@@ -13,13 +13,13 @@ from rollout_watch.rules.images import ImageRef
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.rollbacks import RollbackLookup
 from rollout_watch.status.store import StatusStore
-from rollout_watch.waits.release import NO_RELEASE, Release
-from rollout_watch.waits.successor import Successor
+from rollout_watch.waits.goal.release import NO_RELEASE, Release
+from rollout_watch.waits.goal.successor import Successor
 from rollout_watch.watch.cache import Listener
 from rollout_watch.watch.decoder import Detail
 
 if TYPE_CHECKING:
-    from rollout_watch.waits.assessment import Subject
+    from rollout_watch.waits.goal.assessment import Subject
 
 # How long revisions that do not come are waited for, within a wait's timeout and past it.
 _PATIENCE = 30.0

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rollout_watch.base.model import Identity
-from rollout_watch.waits.successor import Followed
+from rollout_watch.waits.goal.successor import Followed
 
 
 class Checkpoint(Struct, frozen=True, gc=False):

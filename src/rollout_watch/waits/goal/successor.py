@@ -12,7 +12,7 @@ from rollout_watch.base.revision_names import newest_revision_name
 from rollout_watch.rules.fields import integer, section
 
 if TYPE_CHECKING:
-    from rollout_watch.waits.assessment import Subject
+    from rollout_watch.waits.goal.assessment import Subject
     from rollout_watch.waits.options import WaitOptions
     from rollout_watch.watch.snapshot import Snapshot
 

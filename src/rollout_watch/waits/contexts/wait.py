@@ -12,7 +12,7 @@ from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.context_bus import with_context
 from rollout_watch.targets import Target
-from rollout_watch.waits.gate import Gate
+from rollout_watch.waits.contexts.gate import Gate
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.report import make_report, summary_of
 from rollout_watch.waits.wait import Wait

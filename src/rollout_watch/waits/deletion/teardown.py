@@ -8,8 +8,8 @@ from rollout_watch.kube.resources import is_built_in
 from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.owners import POD
-from rollout_watch.waits.cascade import REMAINING_POD, Cascade
-from rollout_watch.waits.held_deletions import HeldDeletions
+from rollout_watch.waits.deletion.cascade import REMAINING_POD, Cascade
+from rollout_watch.waits.deletion.held import HeldDeletions
 from rollout_watch.waits.options import WaitOptions
 from rollout_watch.waits.progress import Progress
 from rollout_watch.waits.queries import ResourceQuery

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from rollout_watch.base.model import Awaited, Cause, Child, ObjectRef, Status
-from rollout_watch.waits.assessment import Assessment, Owned, OwnedObject, Subject
+from rollout_watch.waits.goal.assessment import Assessment, Owned, OwnedObject, Subject
 
 _MOST_CHILDREN = 20
 _EXAMPLES = 3
@@ -58,7 +58,7 @@ def with_owned(
         )
         found = replace(found, verdict=explained)
     may_fail = found.verdict.status is Status.IN_PROGRESS and verdict.awaits is not Awaited.RESUMPTION
-    return _against_grace(found, holding, owned, grace, moment) if may_fail and grace is not None else found
+    return _with_failure(found, holding, owned, grace, moment) if may_fail and grace is not None else found
 
 
 def notes_on(owner: Subject) -> Iterator[str]:
@@ -74,7 +74,7 @@ def _held(own: Assessment, reason: str, why: str) -> Assessment:
     return replace(own, verdict=verdict, met=False)
 
 
-def _against_grace(
+def _with_failure(
     found: Assessment, holding: Sequence[OwnedObject], owned: Owned, grace: float, moment: float
 ) -> Assessment:
     """The operator gets that long to pass a new spec on, or to replace what has failed."""

@@ -10,10 +10,10 @@ from rollout_watch.base.model import Cause, Kind, ObjectRef, Result, Status, Ver
 from rollout_watch.status.bus import Bus
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.targets import Target
-from rollout_watch.waits.helm_records import HelmRecords
-from rollout_watch.waits.helm_release import HelmAssessment, assess_helm
-from rollout_watch.waits.inventory import Inventory
+from rollout_watch.waits.goal.helm import HelmAssessment, assess_helm
 from rollout_watch.waits.options import WaitOptions
+from rollout_watch.waits.releases.helm_records import HelmRecords
+from rollout_watch.waits.releases.inventory import Inventory
 from rollout_watch.waits.report import result_of
 
 HELM_API = "helm.sh/v1"

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from rollout_watch.base.model import Cause, ObjectRef, Verdict
-from rollout_watch.waits.release import NO_RELEASE, Release
-from rollout_watch.waits.successor import Successor
+from rollout_watch.waits.goal.release import NO_RELEASE, Release
+from rollout_watch.waits.goal.successor import Successor
 
 if TYPE_CHECKING:
     from rollout_watch.status.store import Record

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.model import ASKED_FOR, Goal, Result, Status, Verdict
-from rollout_watch.waits.assessment import Assessment, Subject
-from rollout_watch.waits.min_ready import relax
-from rollout_watch.waits.ownership import with_owned
-from rollout_watch.waits.release import NO_RELEASE, Release, judge_release, without_object
-from rollout_watch.waits.revision import judge_revision
-from rollout_watch.waits.settling import stayed_up, unless_stale
+from rollout_watch.waits.goal.assessment import Assessment, Subject
+from rollout_watch.waits.goal.min_ready import relax
+from rollout_watch.waits.goal.ownership import with_owned
+from rollout_watch.waits.goal.release import NO_RELEASE, Release, judge_release, without_object
+from rollout_watch.waits.goal.revision import judge_revision
+from rollout_watch.waits.goal.settling import stayed_up, unless_stale
 
 if TYPE_CHECKING:
     from rollout_watch.base.events import StatusEvent

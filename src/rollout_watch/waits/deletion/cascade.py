@@ -10,7 +10,8 @@ from rollout_watch.rules.verdicts import waiting
 from rollout_watch.status.cluster import Cluster
 from rollout_watch.status.lineage import Lineage, Owner, Relative
 from rollout_watch.status.owners import POD
-from rollout_watch.waits.progress import Change, Progress
+from rollout_watch.waits.change import Change
+from rollout_watch.waits.progress import Progress
 from rollout_watch.watch.scope import Key
 
 _NOT_DELETED = waiting("NotDeleted", "a target owns or owned it, and it has not been deleted yet")

@@ -15,7 +15,7 @@ from rollout_watch.rules.fields import integer, section
 if TYPE_CHECKING:
     from rollout_watch.diagnosis.census import Census
     from rollout_watch.status.store import Record
-    from rollout_watch.waits.assessment import Assessment, Subject
+    from rollout_watch.waits.goal.assessment import Assessment, Subject
 
 # An Argo Rollout is not among them: its pods can all be available before any traffic reaches them.
 _GROUPS = ("", "apps", "apps.kruise.io")

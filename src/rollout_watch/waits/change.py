@@ -1,0 +1,40 @@
+"""What an observation tells its listeners of an object."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rollout_watch.base.model import ObjectRef, Verdict
+from rollout_watch.base.pod_template import PodTemplate
+from rollout_watch.status.revision import starts_rollout
+from rollout_watch.watch.snapshot import Snapshot
+
+Seen: TypeAlias = Literal["at the start", "with its type", "live"]
+
+
+class Change(Struct, frozen=True, gc=False):
+    """An object is another one, at another generation, or in another status."""
+
+    ref: ObjectRef
+    verdict: Verdict
+    # None once it is deleted or no longer selected.
+    snapshot: Snapshot | None
+    before: Snapshot | None
+    seen: Seen
+    has_left: bool = False
+    # Its status says ready, and only its pods have yet to show that they stay up.
+    is_settling: bool = False
+
+    @property
+    def starts_rollout(self) -> bool:
+        return bool(self.before and self.snapshot and starts_rollout(self.before, self.snapshot))
+
+    def since(
+        self, ref: ObjectRef, template: int | None, replicas: int | None, images: tuple[str, ...]
+    ) -> "Change":
+        """As a change from a revision that an earlier process saw, and kept this much of."""
+        metadata = {"name": ref.name, "uid": ref.uid, "generation": ref.generation}
+        before = Snapshot.of({"metadata": metadata, "spec": {"replicas": replicas}})
+        before.template, before.pod_template = template, PodTemplate(tuple(("", each) for each in images))
+        return replace(self, before=before)

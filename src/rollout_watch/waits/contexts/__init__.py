@@ -1,0 +1,1 @@
+"""One wait in several clusters."""

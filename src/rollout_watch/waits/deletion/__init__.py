@@ -1,0 +1,1 @@
+"""What a wait for deletion follows beside its targets."""

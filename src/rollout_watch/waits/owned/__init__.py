@@ -1,0 +1,1 @@
+"""Follows the workloads, Jobs and pods that custom resources own."""

@@ -1,0 +1,1 @@
+"""Reads what tells a release: stored revisions, Helm's records and GitOps inventories."""
