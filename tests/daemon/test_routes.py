@@ -18,7 +18,8 @@ def test_health_readiness_and_staleness_follow_the_streams(proxy, shop):
         first_list.release()
         daemon.until_answers()
         until(proxy.watches)
-        assert daemon.metric("stream_stale_seconds") == daemon.metric("stream_restarts_total") == 0
+        until(lambda: daemon.metric("stream_stale_seconds") == 0)  # Settling may be listing pods.
+        assert daemon.metric("stream_restarts_total") == 0
 
         proxy.refuse()
         daemon.until_answers(status=503)

@@ -3,7 +3,7 @@ import pytest
 from tests.harness import objects
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def shop(cluster):
     """A namespace that tests leave as it is.
 
@@ -21,6 +21,6 @@ def shop(cluster):
     return namespace
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def kubeconfig(cluster, shop):
     return cluster.kubeconfig_for(namespace=shop)

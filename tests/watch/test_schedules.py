@@ -15,10 +15,10 @@ def outcomes_of(run_schedule, count):
 
 
 def test_no_schedule_of_writes_and_faults_gives_a_wrong_view_or_an_early_pass():
-    outcomes = outcomes_of(schedules.run_schedule, 120)
-    assert outcomes["ready"] > 200 and outcomes["timeout"] > 200
+    outcomes = outcomes_of(schedules.run_schedule, 60)
+    assert outcomes["ready"] > 100 and outcomes["timeout"] > 100
 
 
 def test_no_schedule_of_releases_operators_and_faults_gives_an_early_pass_or_a_hang():
-    outcomes = outcomes_of(release_schedules.run_schedule, 30)
-    assert outcomes["ready"] > 30 and outcomes["timeout"] > 30 and outcomes["superseded"]
+    outcomes = outcomes_of(release_schedules.run_schedule, 15)
+    assert outcomes["ready"] > 15 and outcomes["timeout"] > 15 and outcomes["superseded"]

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from rollout_watch.kube import open_files
+from rollout_watch.base import open_files
 from rollout_watch.watch.listwatch import PAGE_BYTES
 from tests.watch.model_server import PLURALS, ModelServer, cluster_on
 from tests.watch.support import ALL, X, Y, on_virtual_time, start_wait

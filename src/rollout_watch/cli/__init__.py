@@ -14,8 +14,8 @@ def run() -> NoReturn:
     signal.signal(signal.SIGINT, lambda number, _frame: os._exit(128 + number))
     # Imports make nothing worth collecting; `session` turns the collector back on.
     gc.disable()
+    from rollout_watch.base import open_files
     from rollout_watch.cli.commands import main
-    from rollout_watch.kube import open_files
 
     open_files.raise_limit()
     # Until a console takes the log over.

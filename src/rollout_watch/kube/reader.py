@@ -10,8 +10,7 @@ import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
 from msgspec import Struct
 
-from rollout_watch.base import log
-from rollout_watch.kube import open_files
+from rollout_watch.base import log, open_files
 from rollout_watch.kube.connection import Connection
 from rollout_watch.kube.failures import TooManyWatches, TransportError
 from rollout_watch.kube.resources import Resource

@@ -16,7 +16,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from rollout_watch.kube import open_files
+from rollout_watch.base import open_files
 from rollout_watch.kube.addresses import printable
 from rollout_watch.kube.body import FAILURES, Body, abort
 from rollout_watch.kube.credentials import Credential, CredentialSource

@@ -151,7 +151,7 @@ class Progress:
                 return
             before = None if member in self._pending else before
         member.last, verdict = assessment, assessment.verdict
-        if self.query.follows_release:
+        if self.query.follows_release and (last is None or assessment.release is not last.release):
             self.evidence.update(member, last.release if last else NO_RELEASE, assessment.release)
             if self.query.checkpoints:
                 self.query.checkpoints.put(self._identity(key), assessment.release.followed)
@@ -236,17 +236,17 @@ class Progress:
     def _assess(self, member: Member) -> Assessment:
         if self.assessing:
             self.assessing.notify(member)
-        ask = partial(assess, member, self._options, now(), self._cluster.connection.clock.now())
-        assessment, record = ask(), member.record
+        options, moment, server_now = self._options, now(), self._cluster.connection.clock.now()
+        assessment, record = assess(member, options, moment, server_now), member.record
         if assessment.follows_pods and member not in self._following:
             self._following.add(member)
             self.store.follow_pods(record)
-            assessment = ask()
+            assessment = assess(member, options, moment, server_now)
         elif not assessment.follows_pods and self._following:
             self._unfollow(member)
         as_of = assessment.needs_pods_as_of
         if as_of is not None and not (record.inspection and record.inspection.knows_pods(as_of)):
-            assessment = ask(knows_pods=False)
+            assessment = assess(member, options, moment, server_now, knows_pods=False)
         if assessment.due < math.inf:
             member.timer = member.timer or Timer(self._cluster.scheduler, partial(self.reassess, member))
             member.timer.set(assessment.due)

@@ -65,7 +65,10 @@ NO_RELEASE = Release()
 def judge_release(subject: Subject, snapshot: Snapshot, last: Release, options: WaitOptions) -> Release:
     target, verdict = subject.target, subject.record.verdict
     manifest = target.template if target is not None else None
-    live = _live_template(snapshot) if manifest or options.image or options.pin else None
+    minds_images = manifest or options.image or options.pin
+    if not minds_images and _is_unchanged(subject, snapshot, last):
+        return last
+    live = _live_template(snapshot) if minds_images else None
     version = snapshot.template if snapshot.template is not None else live.digest if live else None
     if version is None or verdict.rule == "skip":
         return NO_RELEASE
@@ -131,6 +134,16 @@ def superseded(
     return Release(ended, replace(followed, superseded_by=by), uses=uses, is_replaced=True)
 
 
+def _is_unchanged(subject: Subject, snapshot: Snapshot, last: Release) -> bool:
+    """Most events only move the counters of the release that is being followed."""
+    followed, before = last.followed, subject.last
+    if followed is None or before is None or before.verdict.causes or last.is_replaced or last.notice:
+        return False
+    return subject.record.verdict.rule != "skip" and followed is _brought_up_to_date(
+        followed, snapshot.template, snapshot
+    )
+
+
 def _live_template(snapshot: Snapshot) -> PodTemplate | None:
     if snapshot.template is not None:
         return snapshot.pod_template
@@ -153,7 +166,7 @@ def _is_live(followed: Followed, version: int, snapshot: Snapshot) -> bool:
     return followed.superseded_by is None and (followed.version == version or is_unchanged)
 
 
-def _brought_up_to_date(followed: Followed, version: int, snapshot: Snapshot) -> Followed:
+def _brought_up_to_date(followed: Followed, version: int | None, snapshot: Snapshot) -> Followed:
     names = replaced_revision_names(section(snapshot.body, "status"), is_outdated=False)
     if (followed.uid, followed.generation, followed.version) != (snapshot.uid, snapshot.generation, version):
         followed = replace(followed, version=version, uid=snapshot.uid, generation=snapshot.generation)
