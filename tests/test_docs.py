@@ -56,7 +56,7 @@ def test_the_shell_examples(shop):
     for block in blocks("sh", "README.md", "docs/command.md", "docs/targets.md", "docs/reports.md"):
         printed = shop[1](block)
         # One ending for each command that judges, and each says that all of its objects are ready.
-        commands = re.findall(r"rollout-watch (?:wait|status|check) ", block)
+        commands = re.findall(r"rollout-watch (?:wait|status|check)\s", block)
         endings = re.findall(r'(?:^\W* |"message":")(\d+) of (\d+) ready', printed, re.M)
         assert len(endings) == len(commands) > 0, printed
         assert all(ready == total != "0" for ready, total in endings), printed
