@@ -1,7 +1,7 @@
 """Prometheus metrics. No label names an object, so their number does not grow with the cluster."""
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -71,15 +71,25 @@ class Metrics(Collector):
             ),
         ):
             yield GaugeMetricFamily(f"rollout_watch_{name}", description, value)
-        statistics = self._tracker.statistics()
-        for family, name, field, description in (
+        yield from labelled_metrics(
+            "resource",
+            self._tracker.statistics(),
             (GaugeMetricFamily, "streams", "open", "Open streams."),
             (CounterMetricFamily, "stream_events", "events", "Watch events received."),
             (CounterMetricFamily, "stream_lists", "lists", "Complete lists read."),
             (CounterMetricFamily, "stream_restarts", "restarts", "Failed attempts to list or watch."),
             (GaugeMetricFamily, "stream_stale_seconds", "stale_seconds", "Time out of sync; 0 when in sync."),
-        ):
-            metric = family(f"rollout_watch_{name}", description, labels=("resource",))
-            for streams in statistics:
-                metric.add_metric((streams.resource,), getattr(streams, field))
-            yield metric
+        )
+
+
+def labelled_metrics(
+    label: str,
+    rows: Sequence[object],
+    *metrics: tuple[type[GaugeMetricFamily | CounterMetricFamily], str, str, str],
+) -> Iterator[Metric]:
+    """A series for each row, named by its `label` field. A metric is a type, name, field and description."""
+    for family, name, field, description in metrics:
+        metric = family(f"rollout_watch_{name}", description, labels=(label,))
+        for row in rows:
+            metric.add_metric((getattr(row, label),), getattr(row, field))
+        yield metric

@@ -10,6 +10,7 @@ from rollout_watch.base.clock import now
 from rollout_watch.base.events import Event, StatusEvent
 from rollout_watch.base.model import Identity, Status, identity
 from rollout_watch.daemon.history.store import HistoryStore
+from rollout_watch.daemon.http.metrics import labelled_metrics
 from rollout_watch.daemon.notify.notifier import Notifier
 
 MOST_OBJECT_SERIES = 1000
@@ -30,18 +31,15 @@ class ReportingMetrics(Collector):
             (CounterMetricFamily, "dropped", history.dropped, "Rollouts that were dropped unwritten."),
         ):
             yield family(f"rollout_watch_history_{name}", description, value)
-        outboxes = self._notifier.statistics()
-        for family, name, field, description in (
-            (GaugeMetricFamily, "notifications_queued", "queued", "Notifications still to deliver."),
-            (CounterMetricFamily, "notifications_delivered", "delivered", "Notifications delivered."),
-            (CounterMetricFamily, "notifications_dropped", "dropped", "Notifications given up."),
-            (CounterMetricFamily, "notification_errors", "errors", "Failed attempts to deliver."),
-        ):
-            metric = family(f"rollout_watch_{name}", description, labels=("receiver",))
-            for outbox in outboxes:
-                metric.add_metric((outbox.receiver,), getattr(outbox, field))
-            if outboxes:
-                yield metric
+        if outboxes := self._notifier.statistics():
+            yield from labelled_metrics(
+                "receiver",
+                outboxes,
+                (GaugeMetricFamily, "notifications_queued", "queued", "Notifications still to deliver."),
+                (CounterMetricFamily, "notifications_delivered", "delivered", "Notifications delivered."),
+                (CounterMetricFamily, "notifications_dropped", "dropped", "Notifications given up."),
+                (CounterMetricFamily, "notification_errors", "errors", "Failed attempts to deliver."),
+            )
 
 
 class ObjectMetrics(Collector):
