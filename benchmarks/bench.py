@@ -1,5 +1,6 @@
 """What the scenarios share: one API server, its fleets, and the run's options."""
 
+import statistics
 import sys
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +18,22 @@ from tests.harness.command import SCRIPT
 class Run:
     costs: Costs
     requests: int
+
+
+def _median(runs) -> Run:
+    return sorted(runs, key=lambda run: run.costs.wall)[len(runs) // 2]
+
+
+@dataclass(frozen=True)
+class Turns:
+    rounds: list[dict]
+
+    def median(self, key) -> Run:
+        return _median([runs[key] for runs in self.rounds])
+
+    def ratio(self, key, to) -> float:
+        """Of their wall times, in the median round."""
+        return statistics.median(runs[key].costs.wall / runs[to].costs.wall for runs in self.rounds)
 
 
 @dataclass
@@ -68,7 +85,19 @@ class Bench:
                     child.expect_ready(ready)
             requests = replay.requests() - mark if replay else len(self.cluster.requests(since=mark))
             runs.append(Run(costs, requests))
-        return sorted(runs, key=lambda run: run.costs.wall)[len(runs) // 2]
+        return _median(runs)
+
+    def in_turns(self, commands: dict, *, ready: dict, rounds=None) -> Turns:
+        """So that a slow spell of the machine hits all alike. `ready` has the keys of those that report."""
+        return Turns(
+            [
+                {
+                    key: self.run(command, ready=ready.get(key), repeats=False)
+                    for key, command in commands.items()
+                }
+                for _ in range(rounds or self.repeat)
+            ]
+        )
 
     def until_watching(self, child: Child, mark: int) -> None:
         """Until the child, started at `mark`, watches Deployments on the real server and has come to rest."""

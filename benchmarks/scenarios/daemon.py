@@ -1,6 +1,5 @@
 """What the daemon costs to keep running."""
 
-import statistics
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -58,18 +57,16 @@ def server(bench) -> Section:
         ("Command", *COST_COLUMNS),
     )
     fleet = bench.fleet(1)
-    target = f"deploy/{fleet.names[0]}"
+    target, ours, kubectl = f"deploy/{fleet.names[0]}", "`wait --server`", "`kubectl wait`"
     with listening(bench, fleet) as url:
-        turns = [
-            (
-                bench.run(tools.wait(fleet, target, "--server", url), ready=1, repeats=False),
-                bench.run(tools.kubectl_wait(fleet, target), repeats=False),
-            )
-            for _ in range(bench.repeat * 3)
-        ]
-    for label, runs in zip(("`wait --server`", "`kubectl wait`"), zip(*turns, strict=True), strict=True):
-        section.add(label, *cost_cells(sorted(runs, key=lambda run: run.costs.wall)[len(runs) // 2]))
-    ratio = statistics.median(ours.costs.wall / kubectl.costs.wall for ours, kubectl in turns)
+        commands = {
+            ours: tools.wait(fleet, target, "--server", url),
+            kubectl: tools.kubectl_wait(fleet, target),
+        }
+        turns = bench.in_turns(commands, ready={ours: 1}, rounds=bench.repeat * 3)
+    for label in commands:
+        section.add(label, *cost_cells(turns.median(label)))
+    ratio = turns.ratio(ours, kubectl)
     section.at_most("One object through a daemon: wall time against `kubectl wait`", ratio, 1.3, " times")
     return section
 

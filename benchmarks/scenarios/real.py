@@ -22,21 +22,23 @@ def ready(bench) -> Section:
         ("Tool", "Objects", *COST_COLUMNS),
         chart_title=f"{bench.size:,} Deployments, already ready: wall time",
     )
-    runs = {}
+    fleet, runs = bench.fleet(bench.size), {}
+    quick = {tool: tool.command(fleet) for tool in bench.among(*tools.PEERS) if tool.repeats}
+    turns = bench.in_turns(quick, ready={tool: fleet.size for tool in quick if tool.reports})
     for tool in bench.among(*tools.PEERS):
         fleet = bench.fleet(bench.size_for(tool))
-        runs[tool] = bench.run(
-            tool.command(fleet), ready=fleet.size if tool.reports else None, repeats=tool.repeats
+        reported = fleet.size if tool.reports else None
+        runs[tool] = (
+            turns.median(tool)
+            if tool in quick
+            else bench.run(tool.command(fleet), ready=reported, repeats=False)
         )
         section.add(tool.label, fleet.size, *cost_cells(runs[tool]))
         section.bars[_bar_label(bench, tool)] = runs[tool].costs.wall
     ours, alone = runs[OURS], bench.run(OURS.command(bench.fleet(1)), ready=1)
-    if KUBECTL_GET in runs:
-        ratio = ours.costs.wall / runs[KUBECTL_GET].costs.wall
-        section.at_most("All ready: wall time against `kubectl get -o json`", ratio, 0.2, " times")
-    if FLOOR in runs:
-        ratio = ours.costs.wall / runs[FLOOR].costs.wall
-        section.at_most("All ready: wall time against the bare script", ratio, 1.5, " times")
+    for peer, name, limit in ((KUBECTL_GET, "`kubectl get -o json`", 0.2), (FLOOR, "the bare script", 1.5)):
+        if peer in quick:
+            section.at_most(f"All ready: wall time against {name}", turns.ratio(OURS, peer), limit, " times")
     section.at_most("All ready: requests", ours.requests, 20, "")
     each = (ours.costs.peak - alone.costs.peak) / (bench.size - 1)
     section.at_most("Peak memory for each further object", each / 1000, 5, " KB")
@@ -113,11 +115,14 @@ def one(bench) -> Section:
         ("Command", *COST_COLUMNS),
         chart_title="One ready Deployment: wall time",
     )
-    runs = {OURS.label: bench.run(tools.wait(fleet, target), ready=1)}
-    for tool in bench.among(KUBECTL_WAIT, FLOOR, WATCH_LOOP, KR8S)[1:]:
-        runs[tool.label] = bench.run(
-            tools.kubectl_wait(fleet, target) if tool is KUBECTL_WAIT else tool.command(fleet)
-        )
+    commands = {
+        tool.label: tool.command(fleet) for tool in bench.among(KUBECTL_WAIT, FLOOR, WATCH_LOOP, KR8S)
+    }
+    commands[OURS.label] = tools.wait(fleet, target)
+    if KUBECTL_WAIT.label in commands:
+        commands[KUBECTL_WAIT.label] = tools.kubectl_wait(fleet, target)
+    turns = bench.in_turns(commands, ready={OURS.label: 1})
+    runs = {label: turns.median(label) for label in commands}
     section.bars = {label: run.costs.wall for label, run in runs.items()}
     for args in (["--help"], ["check", "-f", saved]):
         runs[f"`rollout-watch {args[0]}`"] = bench.run([SCRIPT, *args])
@@ -138,12 +143,16 @@ def manifests(bench) -> Section:
         f"One file of {megabytes(fleet.manifests.stat().st_size)}; all its objects are ready.",
         ("Command", *COST_COLUMNS),
     )
-    ours = bench.run(tools.wait(fleet, "-f", fleet.manifests), ready=fleet.size)
-    section.add("`wait -f`", *cost_cells(ours))
     load = "import sys, yaml\nfor _ in yaml.load_all(open(sys.argv[1]), yaml.CSafeLoader): pass"
-    loading = bench.run([sys.executable, "-c", load, fleet.manifests])
-    section.add("PyYAML's C loader, only reading the file", *cost_cells(loading))
-    ratio = ours.costs.wall / loading.costs.wall
+    ours, loader = "`wait -f`", "PyYAML's C loader, only reading the file"
+    commands = {
+        ours: tools.wait(fleet, "-f", fleet.manifests),
+        loader: [sys.executable, "-c", load, fleet.manifests],
+    }
+    turns = bench.in_turns(commands, ready={ours: fleet.size})
+    for label in commands:
+        section.add(label, *cost_cells(turns.median(label)))
+    ratio = turns.ratio(ours, loader)
     section.at_most("`wait -f`: wall time against PyYAML's C loader alone", ratio, 1.3, " times")
     return section
 

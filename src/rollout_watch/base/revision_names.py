@@ -12,10 +12,10 @@ def newest_revision_name(status: Json) -> str:
 
 def replaced_revision_names(status: Json, *, is_outdated: bool) -> tuple[str, ...]:
     """Those that came before the present template. A status that `is_outdated` names no other."""
-    newest, stable = _first(status, NEWEST_FIELDS), _first(status, STABLE_FIELDS)
+    stable = _first(status, STABLE_FIELDS)
     if is_outdated:
-        return tuple(filter(None, dict.fromkeys((stable, newest))))
-    return (stable,) if stable and newest and stable != newest else ()
+        return tuple(filter(None, dict.fromkeys((stable, newest_revision_name(status)))))
+    return (stable,) if stable and newest_revision_name(status) not in ("", stable) else ()
 
 
 def _first(status: Json, fields: tuple[str, ...]) -> str:

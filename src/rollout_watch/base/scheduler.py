@@ -10,7 +10,7 @@ from anyio.lowlevel import checkpoint
 from rollout_watch.base.clock import Wakeup, now
 
 # Thousands of timers can fall due together, and streams must be read meanwhile.
-_BETWEEN_PAUSES = 100
+_BETWEEN_PAUSES = 20
 
 
 class Timer:
@@ -27,6 +27,9 @@ class Timer:
         if due < self.due and self.callback is not None:
             self.due = due
             self._scheduler.add(self)
+
+    def clear(self) -> None:
+        self.due = math.inf
 
     def discard(self) -> None:
         self.callback, self.due = None, math.inf
@@ -50,11 +53,18 @@ class Scheduler:
 
     async def run(self) -> None:
         for turn in itertools.count(1):
-            while not self._heap or self._heap[0][0] > now():
-                await self._earlier.wait(self._heap[0][0] if self._heap else math.inf)
-            due, _, timer = heapq.heappop(self._heap)
-            if due == timer.due and timer.callback is not None:
-                timer.due = math.inf
+            while (due := self._next_due()) > now():
+                await self._earlier.wait(due)
+            _, _, timer = heapq.heappop(self._heap)
+            timer.clear()
+            if timer.callback is not None:
                 timer.callback()
             if turn % _BETWEEN_PAUSES == 0:
                 await checkpoint()
+
+    def _next_due(self) -> float:
+        """A timer that was moved or cleared leaves an entry, which is not worth waking for."""
+        heap = self._heap
+        while heap and heap[0][0] != heap[0][2].due:
+            heapq.heappop(heap)
+        return heap[0][0] if heap else math.inf

@@ -14,6 +14,9 @@ def run() -> NoReturn:
     signal.signal(signal.SIGINT, lambda number, _frame: os._exit(128 + number))
     # Imports make nothing worth collecting; `session` turns the collector back on.
     gc.disable()
+    # The cache holds no cycles. Frequent collections would only age the objects of each page being read,
+    # and so bring on full ones.
+    gc.set_threshold(50_000, 20, 20)
     from rollout_watch.base import open_files
     from rollout_watch.cli.commands import main
 

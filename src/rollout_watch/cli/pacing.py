@@ -9,7 +9,7 @@ import time
 from asyncio.sslproto import SSLProtocol
 from typing import Any
 
-_REST = 0.015
+_REST = 0.025
 # This many writes in a row, none further apart than this, are a trickle.
 _TRICKLE_WRITES = 10
 _TRICKLE_GAP = 0.05
@@ -40,5 +40,5 @@ class PacedSelector(selectors.DefaultSelector):
             return super().select(timeout)
         if ready := super().select(0):
             return ready
-        time.sleep(rest if timeout is None else min(rest, timeout))
+        time.sleep(rest)  # Timers wait too, since each object has its own.
         return super().select(0)

@@ -29,10 +29,12 @@ def run_daemon(
     ending = Ending(None)
 
     def run() -> int:
+        from rollout_watch.cli.memory import reclaim_regularly
         from rollout_watch.cli.session import run_session
         from rollout_watch.daemon.http.endpoint import make_endpoint
         from rollout_watch.daemon.options import parse_reporting
         from rollout_watch.daemon.service import serve
+        from rollout_watch.tracker import ServiceTracker
 
         if any("://" in name for name in types):
             # Not quoted, since it is a secret.
@@ -45,13 +47,12 @@ def run_daemon(
         targets = selections([check_type(name) for name in _split(types)], names, options.selector)
         endpoint = make_endpoint(*listening)
         renderer = choose_renderer(output, TextOptions(), mode="daemon", is_terminal=os.isatty(STDOUT))
-        return run_session(
-            lambda tracker: serve(tracker, targets, options, reports, endpoint),
-            cluster,
-            OutputFlags(output),
-            renderer,
-            ending,
-        )
+
+        async def job(tracker: ServiceTracker) -> int:
+            reclaim_regularly()
+            return await serve(tracker, targets, options, reports, endpoint)
+
+        return run_session(job, cluster, OutputFlags(output), renderer, ending)
 
     return ending.run(run, on_signal=0)
 

@@ -14,6 +14,7 @@ from rollout_watch.cli.console import Console
 from rollout_watch.cli.ending import FLUSH_PATIENCE, Ending, Interrupted, raise_on_signals, unwritable
 from rollout_watch.cli.flags import ClusterFlags, OutputFlags
 from rollout_watch.cli.pacing import PacedSelector
+from rollout_watch.kube.lazy_import import defer_generated_code
 from rollout_watch.output import Renderer
 from rollout_watch.tracker import ServiceTracker
 
@@ -24,6 +25,7 @@ def run_session(
     job: Job, cluster: ClusterFlags, output: OutputFlags, renderer: Renderer, ending: Ending
 ) -> int:
     """The job's exit code. A signal or a closed stdout cancels it, and is raised."""
+    defer_generated_code()
     selector = PacedSelector()
 
     def on_write(last: Event) -> None:

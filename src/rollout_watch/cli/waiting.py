@@ -1,6 +1,5 @@
 """`wait` and `status`."""
 
-import gc
 from collections.abc import Sequence
 
 from rollout_watch.base.errors import InputError
@@ -47,8 +46,6 @@ def run_wait(
             kubectl_flags=tuple(cluster.for_kubectl()),
         )
         renderer = ending.begin("look" if options.timeout == 0 else "wait", text, targets)
-        # The cache holds no cycles, and a wait makes few others, so frequent collections would be in vain.
-        gc.set_threshold(50_000, 20, 20)
         if server is not None:
             from rollout_watch.cli.remote.session import run_remote
 

@@ -116,7 +116,8 @@ class Diagnoser:
 
     def close(self) -> None:
         self._end_census()
-        self._scans.end_round()
+        if self._kept_scans is not None:
+            self._kept_scans.end_round()
         self._diagnosis.index.follow(self._on_index, self._following, ())
         self._needs.end_round()
         for watch in self._watches:

@@ -50,7 +50,8 @@ class OwnedWatch:
     ) -> None:
         self._informers, self._scheduler = informers, scheduler
         self.topic, self.namespace = topic, namespace
-        self.users: set[Listener] = set()
+        # A set would take three times the room.
+        self.users: dict[Listener, None] = {}
         self.changed: Listeners[[OwnedWatch]] = Listeners()
         self.held: tuple[Informer, Subscription] | None = None
         self.in_sync = self.is_forbidden = self.closed = False
@@ -100,7 +101,7 @@ class OwnedWatch:
         return False
 
     def leave(self, user: Listener) -> None:
-        self.users.discard(user)
+        self.users.pop(user, None)
         self._doubters.discard(user)
         if not self.users:
             self._idle_until = now() + self.topic.linger
@@ -131,7 +132,7 @@ class OwnedWatch:
         state = (self.held[1].in_sync, "starting" not in states)
         if state != (self.in_sync, self.is_complete):
             self.in_sync, self.is_complete = state
-            told |= self.users
+            told.update(self.users)
         for user in told:
             user()
         self.changed.notify(self)
@@ -182,7 +183,7 @@ class OwnedWatches:
             watch.open()
         else:
             watch.admit(labels)
-        watch.users.add(user)
+        watch.users[user] = None
         return watch
 
     def of(self, topic: Topic) -> list[OwnedWatch]:
@@ -237,6 +238,6 @@ class Needs:
         return self._held[topic].is_complete
 
     def end_round(self) -> None:
-        for topic in [topic for topic in self._held if topic not in self._asked]:
+        for topic in [topic for topic in self._held if topic not in self._asked] if self._held else ():
             self._held.pop(topic).leave(self._user)
         self._asked = ()

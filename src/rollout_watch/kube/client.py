@@ -6,7 +6,8 @@ from contextlib import nullcontext
 from typing import Any
 
 import aiohttp
-from kubernetes_asyncio.client import ApiClient, Configuration
+from kubernetes_asyncio.client.api_client import ApiClient
+from kubernetes_asyncio.client.configuration import Configuration
 from yarl import URL
 
 from rollout_watch.base import log

@@ -1,12 +1,13 @@
 """A closer look at an unready or settling object: when to examine it, and how long its faults have lasted."""
 
 import math
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from rollout_watch.base.clock import now
 from rollout_watch.base.model import Awaited, Cause, Status, Verdict
-from rollout_watch.base.scheduler import Timer
+from rollout_watch.base.scheduler import Scheduler, Timer
 from rollout_watch.diagnosis.causes import NO_FINDINGS, Fault
 from rollout_watch.diagnosis.census import Census
 from rollout_watch.diagnosis.diagnoser import Diagnoser
@@ -16,6 +17,7 @@ from rollout_watch.diagnosis.uptime import Uptime
 from rollout_watch.diagnosis.watches import OwnedWatch
 from rollout_watch.kube.resources import Resource
 from rollout_watch.status.revision import starts_rollout
+from rollout_watch.watch.scope import Key
 from rollout_watch.watch.snapshot import Snapshot
 
 # Most objects turn ready sooner than this, and then no pod is ever listed.
@@ -30,19 +32,46 @@ _JUST_BEFORE = 2.0
 
 
 class Inspection:
-    """Sets its timer for whenever `examine` is due. With no `diagnosis`, it looks at the object alone."""
+    """Calls `on_due` whenever `examine` is due. With no `diagnosis`, it looks at the object alone."""
+
+    __slots__ = (
+        "_changed_at",
+        "_counts",
+        "_diagnose_at",
+        "_diagnoser",
+        "_diagnosis",
+        "_findings",
+        "_on_due",
+        "_own_fault",
+        "_ready_at",
+        "_resource",
+        "_rollout_since",
+        "_silent_since",
+        "_snapshot",
+        "_stage",
+        "_timer",
+        "census",
+        "is_outdated",
+        "uptime",
+        "verdict",
+    )
 
     def __init__(
         self,
         resource: Resource,
         snapshot: Snapshot,
+        verdict: Verdict,
         diagnosis: Diagnosis | None,
-        timer: Timer,
+        scheduler: Scheduler,
+        on_due: Callable[[Key], None],
         *,
         just_changed: bool,
     ) -> None:
         self._resource, self._snapshot = resource, snapshot
-        self._diagnosis, self._timer = diagnosis, timer
+        # The rule's, without causes.
+        self.verdict = verdict
+        self._diagnosis, self._on_due = diagnosis, on_due
+        self._timer = Timer(scheduler, self._fall_due)
         self._diagnoser: Diagnoser | None = None
         self._diagnose_at = now() + _DIAGNOSE_AFTER if diagnosis else math.inf
         self._stage: str | None = None
@@ -94,6 +123,7 @@ class Inspection:
 
     def update(self, snapshot: Snapshot, verdict: Verdict) -> None:
         before, self._snapshot, was_outdated = self._snapshot, snapshot, self.is_outdated
+        self.verdict = verdict
         is_ready, self.is_outdated = verdict.status is Status.CURRENT, True
         is_routine = verdict.reason == self._stage and self._has_nothing_to_say and not is_ready
         if not is_ready:
@@ -118,12 +148,14 @@ class Inspection:
             delay = _ROUTINE if is_routine else _DEBOUNCE
             self._timer.set(self._diagnose_at if moment < self._diagnose_at else moment + delay)
 
-    def examine(self, verdict: Verdict, *, is_one_of_few: bool, log_lines: int, counts: bool = False) -> None:
+    def examine(self, *, is_one_of_few: bool, log_lines: int, counts: bool = False) -> None:
+        self._timer.clear()
         self.is_outdated, self._counts = False, counts
+        verdict, moment = self.verdict, now()
         if verdict.status is Status.CURRENT:
-            self._ready_at = min(self._ready_at, now())
-            self._diagnose_at = min(self._diagnose_at, now())
-        if self._diagnosis is None or now() < self._diagnose_at:
+            self._ready_at = min(self._ready_at, moment)
+            self._diagnose_at = min(self._diagnose_at, moment)
+        if self._diagnosis is None or moment < self._diagnose_at:
             self._timer.set(self._diagnose_at)
             return
         snapshot = self._snapshot
@@ -152,7 +184,7 @@ class Inspection:
             self._findings = self._diagnoser.examine(
                 snapshot, verdict, changed_at=self._changed_at, hurried=hurried
             )
-        self._timer.set(now() + self._findings.expires_in)
+        self._timer.set(moment + self._findings.expires_in)
 
     def with_causes(self, verdict: Verdict) -> Verdict:
         if verdict.status is Status.CURRENT:
@@ -188,6 +220,9 @@ class Inspection:
         self._silent_since = math.inf
         self._own_fault: Fault | None = None
         self.census = None
+
+    def _fall_due(self) -> None:
+        self._on_due(self._snapshot.key)
 
     def _examine_soon(self) -> None:
         self.is_outdated = True

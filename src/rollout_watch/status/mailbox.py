@@ -134,7 +134,7 @@ def _is_deletion(event: StatusEvent) -> bool:
 
 
 def _subject(event: Event) -> Hashable:
-    if isinstance(event, StatusEvent | RolloutEvent):
+    if isinstance(event, (StatusEvent, RolloutEvent)):
         return (event.type, *fleet_identity(event.object))
     if isinstance(event, StreamEvent):
         return event.type, event.resource, event.namespace, event.name, event.context

@@ -1,8 +1,7 @@
 """The verdicts on one resource's objects. Each change is judged once, and only differences travel on."""
 
 import math
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from msgspec import Struct
@@ -89,6 +88,8 @@ class StatusStore:
         self._context_timer = Timer(scheduler, self._rejudge_all)
         self._context_reader = ContextReader(informer.source, diagnosis.watches, schemas)
         self._context_reader.changed.add(lambda: self._context_timer.set(now()))
+        # One callable for all inspections, of which there can be tens of thousands.
+        self._on_due: Callable[[Key], None] = lambda key: self._examine(self._records[key])
         informer.cache.listeners.append(self._on_change)
 
     @property
@@ -163,10 +164,8 @@ class StatusStore:
                 record.inspection.examine_at_once()
         # Only the caller hears of this examination. A later follower shares the one that is due.
         elif record.uptime is None and record.snapshot is not None and record.pod_followers == 1:
-            inspection = record.inspection or self._inspect(record, record.snapshot)
-            inspection.examine(
-                record.verdict, is_one_of_few=self._has_few_objects, log_lines=self.policy.log_lines
-            )
+            inspection = record.inspection or self._inspect(record, record.snapshot, record.verdict)
+            inspection.examine(is_one_of_few=self._has_few_objects, log_lines=self.policy.log_lines)
             record.uptime, record.faults = inspection.uptime, inspection.faults
 
     def unfollow_pods(self, record: Record) -> None:
@@ -188,11 +187,10 @@ class StatusStore:
         inspection, snapshot = record.inspection, record.snapshot
         if inspection is None or snapshot is None:
             return
-        verdict = self._rule.judge(snapshot.body, self._context_reader.context)
         few, counts = self._has_few_objects, record.pod_followers > 0
-        inspection.examine(verdict, is_one_of_few=few, log_lines=self.policy.log_lines, counts=counts)
+        inspection.examine(is_one_of_few=few, log_lines=self.policy.log_lines, counts=counts)
         # A handler may be waiting for proof that the faults are not stale.
-        self._publish(record, snapshot, verdict, always=bool(record.faults))
+        self._publish(record, snapshot, inspection.verdict, record.steady_since, always=bool(record.faults))
 
     def _on_change(self, snapshot: Snapshot, gone: bool) -> None:
         record = self._records.get(snapshot.key)
@@ -217,7 +215,7 @@ class StatusStore:
         if record.inspection is None and (
             is_inspected or (record.pod_followers and verdict.status is Status.CURRENT)
         ):
-            self._inspect(record, snapshot)
+            self._inspect(record, snapshot, verdict)
         if record.inspection is not None:
             record.inspection.update(snapshot, verdict)
         always = snapshot.after_gap and snapshot is not before
@@ -231,16 +229,18 @@ class StatusStore:
                 stale_since(before, snapshot, record.stale_since, self._clock.now()),
             )
             always |= was != record.stale_since
-        self._publish(record, snapshot, verdict, always=always)
+        is_timed = verdict.status is Status.CURRENT and self._diagnosis is not None
+        steady = steady_since(self.resource, snapshot, verdict) if is_timed else -math.inf
+        self._publish(record, snapshot, verdict, steady, always=always)
 
-    def _publish(self, record: Record, snapshot: Snapshot, verdict: Verdict, *, always: bool) -> None:
+    def _publish(
+        self, record: Record, snapshot: Snapshot, verdict: Verdict, steady: float, *, always: bool
+    ) -> None:
         faults: tuple[Fault, ...] = ()
-        uptime, census, steady = None, None, -math.inf
+        uptime, census = None, None
         if (inspection := record.inspection) is not None:
             verdict, faults, uptime = inspection.with_causes(verdict), inspection.faults, inspection.uptime
             census = inspection.census
-        if verdict.status is Status.CURRENT and self._diagnosis is not None:
-            steady = steady_since(self.resource, snapshot, verdict)
         before, record.snapshot = record.snapshot, snapshot
         if (
             always
@@ -304,11 +304,16 @@ class StatusStore:
             if record.snapshot is not None:
                 self._judge(record, record.snapshot)
 
-    def _inspect(self, record: Record, snapshot: Snapshot) -> Inspection:
-        timer = Timer(self._scheduler, partial(self._examine, record))
+    def _inspect(self, record: Record, snapshot: Snapshot, verdict: Verdict) -> Inspection:
         just_changed = record.snapshot is not None and record.snapshot.generation != snapshot.generation
         record.inspection = Inspection(
-            self.resource, snapshot, self._diagnosis, timer, just_changed=just_changed
+            self.resource,
+            snapshot,
+            verdict,
+            self._diagnosis,
+            self._scheduler,
+            self._on_due,
+            just_changed=just_changed,
         )
         return record.inspection
 

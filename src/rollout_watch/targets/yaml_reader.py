@@ -132,9 +132,10 @@ class _Builder:
         if type(event) is ScalarEvent:
             return _scalar(event)
         depth += 1
-        if depth > MAX_DEPTH and self._cut_deep:
-            return self._skip(event)
-        self._reach(depth, event)
+        if depth > self._deepest:
+            if depth > MAX_DEPTH and self._cut_deep:
+                return self._skip(event)
+            self._reach(depth, event)
         if type(event) is MappingStartEvent:
             return self._mapping(depth)
         items = []
@@ -154,8 +155,9 @@ class _Builder:
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         merged: Container[str] = ()
-        while type(event := self._next()) is not MappingEndEvent:
-            key, value = self._node(event, depth), self._node(self._next(), depth)
+        next_event, node = self._next, self._node
+        while type(event := next_event()) is not MappingEndEvent:
+            key, value = node(event, depth), node(next_event(), depth)
             if type(key) is not str:
                 key = as_key(key)  # even a mapping: `image: {{IMAGE}}` need not stop a wait
             if key == "<<" and _is_merge(event):

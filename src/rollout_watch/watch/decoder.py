@@ -47,6 +47,7 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError
 _ODD = (msgspec.ValidationError, RecursionError)
 
 _T = TypeVar("_T")
+_Parser: TypeAlias = "msgspec.json.Decoder[Any]"
 _Events: TypeAlias = tuple[list[tuple[str, Snapshot]], ApiError | None]
 
 
@@ -142,10 +143,7 @@ class Decoder:
         types = {"apiVersion": resource.api_version, "kind": resource.kind}
         self._types = types if kept is None or not kept.keys().isdisjoint(types) else {}
         self._keeps_annotations = _keeps_whole(kept, "metadata", "annotations")
-        shape: Any = Json if kept is None else _typed_dict(kept, top=True)
-        self._one = msgspec.json.Decoder(shape)
-        self._page = msgspec.json.Decoder(_List[shape])
-        self._changes = msgspec.json.Decoder(_Change[shape])
+        self._one, self._page, self._changes = _parsers(msgspec.json.encode(kept))
 
     def page(self, body: bytes) -> Page:
         try:
@@ -253,6 +251,16 @@ def _keeps_whole(projection: Projection | None, *path: str) -> bool:
     for name in path:
         part = part.get(name) if isinstance(part, Mapping) else part
     return part is True
+
+
+# Each makes dozens of classes, and a daemon opens the same streams again and again.
+@lru_cache(maxsize=64)
+def _parsers(projection: bytes) -> tuple[_Parser, _Parser, _Parser]:
+    """For one object, a page and an event."""
+    kept = msgspec.json.decode(projection)
+    shape: Any = Json if kept is None else _typed_dict(kept, top=True)
+    parser = msgspec.json.Decoder
+    return parser(shape), parser(_List[shape]), parser(_Change[shape])
 
 
 def _typed_dict(projection: Projection, *, top: bool = False, is_spec: bool = False) -> Any:

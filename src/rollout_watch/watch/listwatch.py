@@ -118,6 +118,7 @@ class ListWatch:
             # A selector can leave a page empty, which tells nothing of the objects' size.
             limit = _page_size(len(page.snapshots), len(body)) if page.snapshots else limit
             token, most_bytes = page.token, PAGE_BYTES
+            del body  # Or it would stay while the next one arrives.
 
     async def get(self, scope: Scope) -> Listing:
         """A named object, for those who may get it but not list it."""
