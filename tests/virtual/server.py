@@ -108,7 +108,7 @@ class ApiServer:
     async def authenticate(self):
         pass
 
-    async def get(self, path, query=(), *, accept="", limit=None):
+    async def get(self, path, query=(), *, accept="", limit=None, meanwhile=None):
         route = Route(path, query, accept)
         if path == "/readyz":
             await self._arrive("readyz", route)
@@ -120,7 +120,10 @@ class ApiServer:
             await self._arrive("schema", route)
             return json.dumps(self.kinds.openapi(path.removeprefix("/openapi/v3/apis/"))).encode()
         if route.name is None:
-            return json.dumps(await self._list(route)).encode()[:limit]
+            page = json.dumps(await self._list(route)).encode()[:limit]
+            if meanwhile is not None:
+                meanwhile()
+            return page
         verb = route.subresource or "get"
         await self._arrive(verb, route)
         self._authorise(verb, route)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
@@ -74,10 +74,18 @@ class Connection:
         await self._transport.credentials.current()
 
     async def get(
-        self, path: str, query: Query = (), *, accept: str = "application/json", limit: int | None = None
+        self,
+        path: str,
+        query: Query = (),
+        *,
+        accept: str = "application/json",
+        limit: int | None = None,
+        meanwhile: Callable[[], None] | None = None,
     ) -> bytes:
-        """The whole body, or its first `limit` bytes."""
+        """The whole body, or its first `limit` bytes. `meanwhile` runs while the server sends it."""
         async with self.stream(path, query, accept=accept, silence=_GET_SILENCE_SECONDS) as chunks:
+            if meanwhile is not None:
+                meanwhile()
             return await _read(chunks, limit)
 
     @asynccontextmanager

@@ -79,7 +79,8 @@ class Tally:
             self.failed.add(key)
         else:
             self.failed.discard(key)
-        if has_failed or self.unmet == len(self.failed):
+        # The end of the first look gives a wake-up of its own.
+        if has_failed or (self.first_look_at < math.inf and self.unmet == len(self.failed)):
             self._wakeups.notify()
 
     def remove(self, member: Member) -> None:

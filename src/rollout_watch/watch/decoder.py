@@ -40,6 +40,7 @@ _WRITES: Projection = {
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # etcd holds objects of 1.5 MiB by default.
 _LONGEST_LINE = 64 * 2**20
+_LONGEST_HEAD = 4096
 # Beyond this, pods and ReplicaSets are most of the memory, and worth the time to compress them.
 _MANY = 10_000
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError, TypeError, AttributeError)
@@ -91,6 +92,15 @@ class _List(Struct, Generic[_T]):
     # Required, so that some other JSON is never taken for an empty list.
     items: list[_T] | None
     metadata: _ListMeta = msgspec.field(default_factory=_ListMeta)
+
+
+def leading_token(page: bytes) -> str:
+    """The token for the next page, if it comes before the items, as it does for built-in kinds."""
+    head, items, _ = page[:_LONGEST_HEAD].partition(b'"items":')
+    try:
+        return msgspec.json.decode(head + items + b"[]}", type=_List[Raw]).metadata.token
+    except _UNREADABLE:
+        return ""
 
 
 class _Change(Struct, Generic[_T], gc=False):

@@ -15,7 +15,7 @@ from rollout_watch.kube.discovery import Discovery
 from rollout_watch.kube.failures import ApiError
 from rollout_watch.kube.reader import Query, Reader
 from rollout_watch.kube.resources import Resource
-from rollout_watch.watch.decoder import METADATA, Decoder, Detail
+from rollout_watch.watch.decoder import METADATA, Decoder, Detail, Page, leading_token
 from rollout_watch.watch.scope import FEW, Excess, Key, Scope
 from rollout_watch.watch.snapshot import Snapshot
 
@@ -102,22 +102,36 @@ class ListWatch:
         decoder = self._metadata_decoder if metadata_only else self.decoder
         query, wants = self._query(scope, decoder), wants or decoder.wants
         listing, limit, token, most_bytes = Listing({}, ""), PAGE_SIZE, "", first_page_bytes
+        unread: list[bytes] = []
+
+        def read(body: bytes) -> Page:
+            page = decoder.page(body)
+            listing.objects.update((each.key, each) for each in map(reuse, filter(wants, page.snapshots)))
+            listing.version = listing.version or page.version
+            return page
+
+        def catch_up() -> None:
+            while unread:
+                read(unread.pop())
+
         while True:
-            body = await self._reader.page(query, limit=limit, token=token, most_bytes=most_bytes)
+            body = await self._reader.page(
+                query, limit=limit, token=token, most_bytes=most_bytes, meanwhile=catch_up
+            )
             if len(body) == most_bytes:
                 gives_way("bulky")
                 limit = _page_size(body.count(b'"resourceVersion"') - 1, len(body))
                 body = await self._reader.page(query, limit=limit, token=token)
-            page = decoder.page(body)
-            listing.objects.update((each.key, each) for each in map(reuse, filter(wants, page.snapshots)))
-            listing.version = listing.version or page.version
-            if not page.token:
+            if limit == _page_size(limit, len(body) or 1) == PAGE_SIZE and (following := leading_token(body)):
+                unread.append(body)  # It is read while the server writes the next.
+            elif following := (page := read(body)).token:
+                # A selector can leave a page empty, which tells nothing of the objects' size.
+                limit = _page_size(len(page.snapshots), len(body)) if page.snapshots else limit
+            else:
                 return listing
             if not token:
                 gives_way("crowded")
-            # A selector can leave a page empty, which tells nothing of the objects' size.
-            limit = _page_size(len(page.snapshots), len(body)) if page.snapshots else limit
-            token, most_bytes = page.token, PAGE_BYTES
+            token, most_bytes = following, PAGE_BYTES
             del body  # Or it would stay while the next one arrives.
 
     async def get(self, scope: Scope) -> Listing:
