@@ -23,7 +23,7 @@ def namespaces(bench) -> Section:
     tenants = Tenants(bench.cluster)
     for full_count in (100, 300, 1000):
         tenants.grow(count := max(2, bench.size * full_count // 5000))
-        for settling, settle in [("no", "0"), *([("yes", "1h")] if full_count == 300 else [])]:
+        for settling, settle in [("no", "0"), ("yes", "1h")]:
             command = [SCRIPT, "wait", "-f", tenants.manifests(), "-o", "json", "--settle", settle]
             mark = bench.cluster.mark()
             with bench.start(command, env={"KUBECONFIG": str(tenants.user.kubeconfig)}) as child:

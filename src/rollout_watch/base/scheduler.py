@@ -4,6 +4,7 @@ import heapq
 import itertools
 import math
 from collections.abc import Callable
+from typing import TypeVarTuple
 
 from anyio.lowlevel import checkpoint
 
@@ -12,15 +13,18 @@ from rollout_watch.base.clock import Wakeup, now
 # Thousands of timers can fall due together, and streams must be read meanwhile.
 _BETWEEN_PAUSES = 20
 
+_Args = TypeVarTuple("_Args")
+
 
 class Timer:
-    """Fires once, at the earliest time for which it was set."""
+    """Fires once, at the earliest time for which it was set. `args` take less room than a `partial` would."""
 
-    __slots__ = ("_scheduler", "callback", "due")
+    __slots__ = ("_scheduler", "args", "callback", "due")
 
-    def __init__(self, scheduler: "Scheduler", callback: Callable[[], object]) -> None:
+    def __init__(self, scheduler: "Scheduler", callback: Callable[[*_Args], object], *args: *_Args) -> None:
         self._scheduler = scheduler
-        self.callback: Callable[[], object] | None = callback
+        self.callback: Callable[..., object] | None = callback
+        self.args: tuple[object, ...] = args
         self.due = math.inf
 
     def set(self, due: float) -> None:
@@ -32,7 +36,7 @@ class Timer:
         self.due = math.inf
 
     def discard(self) -> None:
-        self.callback, self.due = None, math.inf
+        self.callback, self.args, self.due = None, (), math.inf
 
 
 class Scheduler:
@@ -58,7 +62,7 @@ class Scheduler:
             _, _, timer = heapq.heappop(self._heap)
             timer.clear()
             if timer.callback is not None:
-                timer.callback()
+                timer.callback(*timer.args)
             if turn % _BETWEEN_PAUSES == 0:
                 await checkpoint()
 

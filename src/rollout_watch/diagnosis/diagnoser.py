@@ -1,7 +1,8 @@
 """The diagnosis of one object that is not ready, or has yet to settle."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -25,6 +26,11 @@ from rollout_watch.watch.snapshot import Snapshot
 _POD_OWNERS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job")
 
 
+class News(Protocol):
+    def __call__(self, is_routine: bool = False, /) -> None:
+        """An examination may now find something else. See `Follower` for what is routine."""
+
+
 class Diagnoser:
     __slots__ = (
         "_census_scans",
@@ -38,7 +44,6 @@ class Diagnoser:
         "_news",
         "_own_pod",
         "_pod_watch",
-        "_routine_news",
         "_watches",
     )
 
@@ -47,10 +52,9 @@ class Diagnoser:
         diagnosis: Diagnosis,
         resource: Resource,
         namespace: str | None,
-        news: Callable[[], None],
+        news: News,
         log_lines: int,
         pod_labels: Mapping[str, str],
-        routine_news: Callable[[], None] | None = None,
     ) -> None:
         self._diagnosis = diagnosis
         # None for a custom kind, which may own anything.
@@ -58,7 +62,7 @@ class Diagnoser:
         self._namespace = namespace
         self._following: tuple[Hashable, ...] = ()
         self._logs = self._new_logs(log_lines) if log_lines else None
-        self._news, self._routine_news = news, routine_news or news
+        self._news = news
         self._needs = Needs(diagnosis.watches, news)
         self._own_pod: Pod | None = None
         self._kept_scans: Scans | None = None
@@ -66,13 +70,13 @@ class Diagnoser:
         self._census_scans: Scans | None = None
         index, join = diagnosis.index, diagnosis.watches.join
         # Events about cluster-scoped objects are filed under "default".
-        self._watches = [join(index.event_topic, namespace or "default", news)]
+        self._watches: tuple[OwnedWatch, ...] = (join(index.event_topic, namespace or "default", news),)
         self._pod_watch: OwnedWatch | None = None
         if namespace is not None and self._kind in (None, *_POD_OWNERS):
             self._pod_watch = join(index.pod_topic, namespace, news, pod_labels)
-            self._watches.append(self._pod_watch)
+            self._watches += (self._pod_watch,)
         if namespace is not None and self._kind in (None, "Deployment"):
-            self._watches.append(join(index.replica_set_topic, namespace, news, pod_labels))
+            self._watches += (join(index.replica_set_topic, namespace, news, pod_labels),)
 
     @property
     def is_complete(self) -> bool:
@@ -104,7 +108,7 @@ class Diagnoser:
         index = self._diagnosis.index
         newest = newest_revision(subject, self._kind, index)
         follows = (subject.uid, *([newest.replica_set.uid] if newest.replica_set else []))
-        index.follow(self._on_index, self._following, follows)
+        index.follow(self._news, self._following, follows)
         self._following = follows
         # A Job that fails deletes its pods, which are then at their most telling.
         if self._kind == "Job":
@@ -118,7 +122,7 @@ class Diagnoser:
         self._end_census()
         if self._kept_scans is not None:
             self._kept_scans.end_round()
-        self._diagnosis.index.follow(self._on_index, self._following, ())
+        self._diagnosis.index.follow(self._news, self._following, ())
         self._needs.end_round()
         for watch in self._watches:
             watch.leave(self._news)
@@ -218,7 +222,11 @@ class Diagnoser:
         if any(watch.is_forbidden for watch in self._watches[1:]):
             return Uptime(is_forbidden=True)
         is_stale = not all(watch.in_sync for watch in self.watches)
-        return replace(uptime, causes=findings.causes, is_stale=is_stale)
+        return (
+            replace(uptime, causes=findings.causes, is_stale=is_stale)
+            if findings.causes or is_stale
+            else uptime
+        )
 
     @property
     def _scans(self) -> Scans:
@@ -240,7 +248,7 @@ class Diagnoser:
 
     def _conclude(self, builder: CauseBuilder) -> Findings:
         if (follows := tuple(builder.follows)) != self._following:
-            self._diagnosis.index.follow(self._on_index, self._following, follows)
+            self._diagnosis.index.follow(self._news, self._following, follows)
             self._following = follows
         self._needs.end_round()
         scans = self._scans
@@ -257,9 +265,6 @@ class Diagnoser:
         return Logs(
             self._diagnosis.informers, self._diagnosis.log_slots, self._namespace or "", lines, self._on_logs
         )
-
-    def _on_index(self, is_routine: bool) -> None:
-        (self._routine_news if is_routine else self._news)()
 
     def _on_logs(self) -> None:
         self._news()

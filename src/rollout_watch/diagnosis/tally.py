@@ -74,6 +74,10 @@ class Tally:
     def has_causes(self) -> bool:
         return bool(self._groups)
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self._groups or self._measures)
+
     def least(self, measure: Measure, default: Any) -> Any:
         return self._measures[measure].distinct[0] if measure in self._measures else default
 
@@ -103,6 +107,8 @@ class Tally:
         self.change(builder.mentions, builder.least.items(), -1)
 
     def findings(self, server_now: float, logs: Logs | None) -> Findings:
+        if self.is_empty:
+            return NO_FINDINGS
         causes = tuple([self._groups[rank[2]].cause(logs) for rank in self._ranks.distinct[:_MOST_CAUSES]])
         hint = None if causes else self.least("hint", None)
         expires_in = self.least("expiry", math.inf) - server_now

@@ -29,6 +29,9 @@ class Uptime(Struct, frozen=True):
     is_forbidden: bool = False
 
 
+_NO_PODS = Uptime()
+
+
 def measure(
     pod: Pod, builder: CauseBuilder, causes: PodCauses, *, decisive: bool, one_of_many: bool = True
 ) -> None:
@@ -49,6 +52,8 @@ def measure(
 
 def uptime_of(tally: Tally, since: float) -> Uptime:
     """Of the pods that `measure` has put into the tally."""
+    if since == -math.inf and tally.is_empty:
+        return _NO_PODS
     return Uptime(
         since,
         -tally.least("minus outlived at", math.inf),

@@ -222,22 +222,29 @@ class Needs:
 
     def __init__(self, watches: OwnedWatches, user: Listener) -> None:
         self._watches, self._user = watches, user
-        self._held: dict[Topic, OwnedWatch] = {}
+        # Few users hold any, and none more than three.
+        self._held: tuple[OwnedWatch, ...] = ()
         self._asked: tuple[Topic, ...] = ()
 
     @property
     def is_complete(self) -> bool:
-        return all(watch.is_complete for watch in self._held.values())
+        return all(watch.is_complete for watch in self._held)
 
     def has(self, topic: Topic, namespace: str | None) -> bool:
         """Whether the topic has given what it can. If not, the user hears when it has."""
         if topic not in self._asked:
             self._asked += (topic,)
-        if topic not in self._held:
-            self._held[topic] = self._watches.join(topic, namespace, self._user)
-        return self._held[topic].is_complete
+        for watch in self._held:
+            if watch.topic is topic:
+                return watch.is_complete
+        watch = self._watches.join(topic, namespace, self._user)
+        self._held += (watch,)
+        return watch.is_complete
 
     def end_round(self) -> None:
-        for topic in [topic for topic in self._held if topic not in self._asked] if self._held else ():
-            self._held.pop(topic).leave(self._user)
-        self._asked = ()
+        held, asked, self._asked = self._held, self._asked, ()
+        if held:
+            self._held = tuple([watch for watch in held if watch.topic in asked])
+            for watch in held:
+                if watch.topic not in asked:
+                    watch.leave(self._user)

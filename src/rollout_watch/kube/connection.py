@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from email.utils import parsedate_to_datetime
+from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -109,10 +110,9 @@ class Connection:
 
 
 async def _read(chunks: AsyncIterator[bytes], limit: int | None) -> bytes:
-    parts, size = [], 0
+    body = BytesIO()  # Joining the chunks would take twice the room.
     async for chunk in chunks:
-        parts.append(chunk if limit is None else chunk[: limit - size])
-        size += len(chunk)
-        if limit is not None and size >= limit:
+        body.write(chunk if limit is None else chunk[: limit - body.tell()])
+        if body.tell() == limit:
             break
-    return b"".join(parts)
+    return body.getvalue()

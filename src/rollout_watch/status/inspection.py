@@ -1,13 +1,12 @@
 """A closer look at an unready or settling object: when to examine it, and how long its faults have lasted."""
 
 import math
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from rollout_watch.base.clock import now
 from rollout_watch.base.model import Awaited, Cause, Status, Verdict
-from rollout_watch.base.scheduler import Scheduler, Timer
+from rollout_watch.base.scheduler import Timer
 from rollout_watch.diagnosis.causes import NO_FINDINGS, Fault
 from rollout_watch.diagnosis.census import Census
 from rollout_watch.diagnosis.diagnoser import Diagnoser
@@ -17,7 +16,6 @@ from rollout_watch.diagnosis.uptime import Uptime
 from rollout_watch.diagnosis.watches import OwnedWatch
 from rollout_watch.kube.resources import Resource
 from rollout_watch.status.revision import starts_rollout
-from rollout_watch.watch.scope import Key
 from rollout_watch.watch.snapshot import Snapshot
 
 # Most objects turn ready sooner than this, and then no pod is ever listed.
@@ -32,7 +30,7 @@ _JUST_BEFORE = 2.0
 
 
 class Inspection:
-    """Calls `on_due` whenever `examine` is due. With no `diagnosis`, it looks at the object alone."""
+    """Sets its timer for whenever `examine` is due. With no `diagnosis`, it looks at the object alone."""
 
     __slots__ = (
         "_changed_at",
@@ -41,7 +39,6 @@ class Inspection:
         "_diagnoser",
         "_diagnosis",
         "_findings",
-        "_on_due",
         "_own_fault",
         "_ready_at",
         "_resource",
@@ -62,16 +59,14 @@ class Inspection:
         snapshot: Snapshot,
         verdict: Verdict,
         diagnosis: Diagnosis | None,
-        scheduler: Scheduler,
-        on_due: Callable[[Key], None],
+        timer: Timer,
         *,
         just_changed: bool,
     ) -> None:
         self._resource, self._snapshot = resource, snapshot
         # The rule's, without causes.
         self.verdict = verdict
-        self._diagnosis, self._on_due = diagnosis, on_due
-        self._timer = Timer(scheduler, self._fall_due)
+        self._diagnosis, self._timer = diagnosis, timer
         self._diagnoser: Diagnoser | None = None
         self._diagnose_at = now() + _DIAGNOSE_AFTER if diagnosis else math.inf
         self._stage: str | None = None
@@ -162,13 +157,7 @@ class Inspection:
         if self._diagnoser is None:
             labels = pod_labels(snapshot, self._resource) if is_one_of_few else {}
             self._diagnoser = Diagnoser(
-                self._diagnosis,
-                self._resource,
-                snapshot.key[0],
-                self._examine_soon,
-                log_lines,
-                labels,
-                self._examine_in_time,
+                self._diagnosis, self._resource, snapshot.key[0], self._on_news, log_lines, labels
             )
         hurried = self._diagnose_at == -math.inf
         if verdict.status is Status.CURRENT:
@@ -221,16 +210,10 @@ class Inspection:
         self._own_fault: Fault | None = None
         self.census = None
 
-    def _fall_due(self) -> None:
-        self._on_due(self._snapshot.key)
-
-    def _examine_soon(self) -> None:
-        self.is_outdated = True
-        self._timer.set(now() + _DEBOUNCE)
-
-    def _examine_in_time(self) -> None:
-        if self._ready_at < math.inf or not self._has_nothing_to_say:
-            self._examine_soon()
+    def _on_news(self, is_routine: bool = False) -> None:
+        if not (is_routine and self._ready_at == math.inf and self._has_nothing_to_say):
+            self.is_outdated = True
+            self._timer.set(now() + _DEBOUNCE)
         elif not self.is_outdated or self._timer.due == math.inf:
             self.is_outdated = True
             self._timer.set(now() + _ROUTINE)

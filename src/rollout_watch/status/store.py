@@ -1,7 +1,7 @@
 """The verdicts on one resource's objects. Each change is judged once, and only differences travel on."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Protocol
 
 from msgspec import Struct
@@ -88,8 +88,6 @@ class StatusStore:
         self._context_timer = Timer(scheduler, self._rejudge_all)
         self._context_reader = ContextReader(informer.source, diagnosis.watches, schemas)
         self._context_reader.changed.add(lambda: self._context_timer.set(now()))
-        # One callable for all inspections, of which there can be tens of thousands.
-        self._on_due: Callable[[Key], None] = lambda key: self._examine(self._records[key])
         informer.cache.listeners.append(self._on_change)
 
     @property
@@ -306,14 +304,9 @@ class StatusStore:
 
     def _inspect(self, record: Record, snapshot: Snapshot, verdict: Verdict) -> Inspection:
         just_changed = record.snapshot is not None and record.snapshot.generation != snapshot.generation
+        timer = Timer(self._scheduler, StatusStore._examine, self, record)
         record.inspection = Inspection(
-            self.resource,
-            snapshot,
-            verdict,
-            self._diagnosis,
-            self._scheduler,
-            self._on_due,
-            just_changed=just_changed,
+            self.resource, snapshot, verdict, self._diagnosis, timer, just_changed=just_changed
         )
         return record.inspection
 

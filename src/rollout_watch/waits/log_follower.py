@@ -108,7 +108,7 @@ class LogFollower:
         for key in part.members:
             self._on_news(part, key)
 
-    def _on_news(self, part: Progress, key: Key) -> None:
+    def _on_news(self, part: Progress, key: Key, _is_routine: bool = False) -> None:
         self._outdated[self._owners.setdefault((part, key), _LoggedObject(part, key))] = None
         self._timer.set(now() + _DEBOUNCE)
         self._news.set()

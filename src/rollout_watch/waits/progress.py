@@ -1,7 +1,6 @@
 """An observation's objects of one resource: each change is assessed, published and counted."""
 
 import math
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -50,7 +49,7 @@ class Progress:
         # The few members that have a timeout or grace period of their own.
         self.overridden: dict[Member, Overrides] = {}
         # The members whose assessment rests on their pods.
-        self._following: set[Member] = set()
+        self._following: dict[Member, None] = {}
         self._is_out_of_time = self._has_begun = False
         self._names = dict.fromkeys(query.names)
         # The members of which nothing can be said yet.
@@ -239,7 +238,7 @@ class Progress:
         options, moment, server_now = self._options, now(), self._cluster.connection.clock.now()
         assessment, record = assess(member, options, moment, server_now), member.record
         if assessment.follows_pods and member not in self._following:
-            self._following.add(member)
+            self._following[member] = None
             self.store.follow_pods(record)
             assessment = assess(member, options, moment, server_now)
         elif not assessment.follows_pods and self._following:
@@ -248,7 +247,7 @@ class Progress:
         if as_of is not None and not (record.inspection and record.inspection.knows_pods(as_of)):
             assessment = assess(member, options, moment, server_now, knows_pods=False)
         if assessment.due < math.inf:
-            member.timer = member.timer or Timer(self._cluster.scheduler, partial(self.reassess, member))
+            member.timer = member.timer or Timer(self._cluster.scheduler, Progress.reassess, self, member)
             member.timer.set(assessment.due)
         return assessment
 
@@ -269,7 +268,7 @@ class Progress:
 
     def _unfollow(self, member: Member) -> None:
         if member in self._following:
-            self._following.remove(member)
+            del self._following[member]
             self.store.unfollow_pods(member.record)
 
     def _release(self, member: Member) -> None:

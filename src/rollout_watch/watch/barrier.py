@@ -93,12 +93,12 @@ class ReadBarrier:
     async def _catch_up(self, scope: Scope) -> str | None:
         reflector, position = self._reflector, self._reflector.position
         # Of what the cache has caught up with, the keys are enough. A list can be of 150,000 pods.
-        present: set[Key] = set()
+        present: dict[Key, None] = {}
 
         def is_ahead(listed: Snapshot) -> bool:
             held = reflector.cache.objects.get(listed.key)
-            if has_seen := self._has_seen(listed):
-                present.update([held.key] if held else ())
+            if (has_seen := self._has_seen(listed)) and held is not None:
+                present[held.key] = None
             return not has_seen
 
         try:
@@ -134,7 +134,7 @@ class ReadBarrier:
             return True
         return is_older(listed.version, position) or (held is None and listed.version == position)
 
-    def _test_against(self, fresh: Listing, present: set[Key], scope: Scope) -> Callable[[], bool]:
+    def _test_against(self, fresh: Listing, present: Collection[Key], scope: Scope) -> Callable[[], bool]:
         cached = self._reflector.cache.objects
         unseen = list(fresh.objects.values())
         gone = [
