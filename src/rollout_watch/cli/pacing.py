@@ -15,7 +15,7 @@ _TRICKLE_WRITES = 10
 _TRICKLE_GAP = 0.05
 # asyncio gives each TLS connection a buffer of its own, which speeds up a few and is too large for many.
 _MANY_SOCKETS = 64
-_LARGE_BUFFER, _SMALL_BUFFER = SSLProtocol.max_size, 4096
+_LARGE_BUFFER, _SMALL_BUFFER = 2**16, 2**12
 
 
 class PacedSelector(selectors.DefaultSelector):

@@ -41,6 +41,8 @@ _LOOK_LIMIT = 120.0
 _PODS_PATIENCE = 2.0
 # A timer that is later than this shows that the process was suspended.
 _SUSPENDED = 1.0
+# With thousands of streams, each proof that arrives would bring a look at all of them. So a rest follows.
+_COSTLY_LOOK, _LONGEST_REST = 0.002, 0.25
 _MOST_NOTES = 20
 
 
@@ -160,8 +162,11 @@ class Wait:
             if self._namespaces.is_due and self._observation.in_sync:
                 for note in await self._namespaces.look():
                     self.logs.notify(note, {})
+            began = now()
             outcome = self._outcome()
             if outcome is None:
+                if (took := now() - began) > _COSTLY_LOOK:
+                    await anyio.sleep_until(min(began + min(10 * took, _LONGEST_REST), self._look_again_at))
                 explained = explained and now() >= self._deadline
                 self._say_if_nothing_matches()
                 await self._observation.wakeup.wait(self._look_again_at)
