@@ -151,3 +151,10 @@ def test_a_server_that_is_not_there_is_named(cluster):
         )
     assert result.code == 4
     assert f"error: cannot reach {server}: connection refused" in result.stderr
+
+
+def test_the_generated_models_are_not_imported(cluster, namespace, kubeconfig):
+    cluster.api.apply(objects.custom("v1", "ConfigMap", "settings", namespace))
+    result = run("wait", "configmap/settings", kubeconfig=kubeconfig, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert result.code == 0 and "kubernetes_asyncio.client.api_client" in result.stderr
+    assert not re.search(r"kubernetes_asyncio\.client\.(models|api)\.", result.stderr)

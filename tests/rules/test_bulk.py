@@ -1,6 +1,8 @@
 """What is left out of a large status never changes a verdict."""
 
+import json
 import random
+from itertools import product
 
 import pytest
 
@@ -15,12 +17,14 @@ KEYS = sorted(
     running currentVersion targetVersion updateRevision currentRevision observedState desiredState replicas
     readyReplicas updatedReplicas upToDate shards readyShards desired unavailable failed pods size name type
     status statusText inProgress pendingNodes token note severity observedGeneration
+    widgets readyWidgets allocated port conditions history atProvider lastUpdateTime
 """)
 )
 VALUES = [
     *("Ready", "Failed", "Pending", "True", "False", "1/2", "2/2", "v1", "v2", "", "0", "step 1 failed"),
     *(True, False, 0, 1, 2, 1.5, None, ["x"], {"status": "Degraded"}, {"note": "boom"}, [READY]),
 ]
+TIMES = [f"2026-01-0{day}T00:00:00Z" for day in range(1, 6)]
 
 
 def judge(status):
@@ -43,11 +47,69 @@ def test_the_verdict_is_that_of_reading_everything(monkeypatch):
             [parts[0], {"members": parts}, {"nodes": numbered}, {"conditions": conditions}]
         )
         status = chance.choice([{}, {"conditions": [READY]}]) | status
-        monkeypatch.setattr(bulk, "_MANY", 1000)
-        expected = judge(status)
-        for many in (1, 4):
-            monkeypatch.setattr(bulk, "_MANY", many)
-            assert judge(status) == expected, status
+        check_against_reading_everything(status, monkeypatch)
+
+
+def check_against_reading_everything(status, monkeypatch):
+    monkeypatch.setattr(bulk, "_MANY", 1000)
+    expected = judge(status)
+    for many in (1, 4, 6):
+        monkeypatch.setattr(bulk, "_MANY", many)
+        assert judge(status) == expected, status
+
+
+def nested_part(chance, depth=0):
+    part = fields(chance, chance.sample(KEYS, chance.randint(1, 3)))
+    if chance.random() < 0.4:
+        types = chance.choices(["Ready", "Ready", "Failed", "Creating", "Part1Ready"], k=chance.randint(1, 3))
+        part["conditions"] = [
+            {**READY, "type": name, "lastTransitionTime": chance.choice(TIMES)} for name in types
+        ]
+    if chance.random() < 0.3:
+        part |= {"readyWidgets": 1, "widgets": 1, "allocated": 0}
+    if depth < 3 and chance.random() < 0.5:
+        inner = [nested_part(chance, depth + 1) for _ in range(2)]
+        part[chance.choice(["health", "members", "errors", "old"])] = chance.choice([inner, inner[0]])
+    return part
+
+
+def with_one_change(chance, part):
+    changed = holder = json.loads(json.dumps(part))
+    while holder:
+        key = chance.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+        if not isinstance(holder[key], dict | list) or chance.random() < 0.1:
+            alike = [each for each in VALUES if type(each) is type(holder[key])] or VALUES
+            holder[key] = chance.choice(
+                TIMES if key == "lastTransitionTime" else chance.choice([alike, VALUES])
+            )
+            break
+        holder = holder[key]
+    return changed
+
+
+def test_parts_that_differ_in_one_inner_field_are_told_apart(monkeypatch):
+    chance = random.Random(0)
+    for _ in range(200):
+        part = nested_part(chance)
+        parts = [part, *(with_one_change(chance, part) for _ in range(5))]
+        names = chance.sample(["a", "b", "c", "d", "e", "old", "state", "scale", "atProvider"], 6)
+        status = {"members": chance.choice([parts, dict(zip(names, parts, strict=True))])}
+        check_against_reading_everything(chance.choice([{}, {"conditions": [READY]}]) | status, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda n: {"name": f"r{n}", "conditions": [{**READY, "lastTransitionTime": str(n)}]},
+        lambda n: {"name": f"r{n}", "health": {"status": "Healthy", "lastUpdateTime": str(n)}},
+        lambda n: {"replicas": 2, "readyReplicas": 2, "port": n, "zones": [f"zone-{n}"]},
+    ],
+)
+def test_what_no_convention_reads_does_not_make_parts_differ(part):
+    parts = [part(n) for n in range(100)]
+    assert bulk.distinct(parts) == parts[:1]
+    by_name = {"".join(name): each for name, each in zip(product("bcdfg", repeat=3), parts, strict=False)}
+    assert bulk.without_bulk(by_name) == {"bbb": parts[0]}
 
 
 @pytest.mark.parametrize(
@@ -66,3 +128,13 @@ def test_too_many_different_conditions_are_unknown_and_say_so():
     names = (str(n).translate(str.maketrans("0123456789", "abcdefghij")) for n in range(1001))
     verdict = judge({"conditions": [READY, *({**READY, "type": name} for name in names)]})
     assert (verdict.status, verdict.reason) == ("Unknown", "TooLarge")
+
+
+def test_times_tell_parts_apart_whose_conditions_are_a_log():
+    def part(failed_at):
+        log = [("Ready", TIMES[0]), ("Failed", failed_at), ("Ready", TIMES[2])]
+        return {"conditions": [{**READY, "type": name, "lastTransitionTime": at} for name, at in log]}
+
+    recovered = [part(TIMES[1])] * 100
+    assert judge({"conditions": [READY], "members": recovered}).status == "Current"
+    assert judge({"conditions": [READY], "members": [*recovered, part(TIMES[3])]}).status == "InProgress"

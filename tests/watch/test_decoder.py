@@ -4,7 +4,7 @@ import pytest
 
 from rollout_watch.kube.failures import TransportError
 from rollout_watch.kube.resources import Resource
-from rollout_watch.watch.decoder import METADATA, Decoder, Detail
+from rollout_watch.watch.decoder import METADATA, Decoder, Detail, leading_token
 from tests.harness import objects
 
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment", True)
@@ -97,3 +97,18 @@ def test_many_pods_are_compressed_and_read_the_same():
     watched.pack()
     assert early.body == late.body == watched.body == pod(7)
     assert len(watched._content) == len(late._content) < len(early._content) / 3
+
+
+@pytest.mark.parametrize(
+    ("page", "token"),
+    [
+        (b'{"kind":"PodList","metadata":{"resourceVersion":"5","continue":"abc"},"items":[{"cut', "abc"),
+        (b'{"metadata":{"resourceVersion":"5"},"items":[{"metadata":{"continue":"inner"}}]}', ""),
+        (b'{"items":[],"metadata":{"continue":"after"}}', ""),
+        (b'{"spec":{"items":[]},"metadata":{"continue":"after"},"items":[]}', ""),
+        (b"<html>", ""),
+        (b"", ""),
+    ],
+)
+def test_only_the_lists_own_token_is_read_ahead(page, token):
+    assert leading_token(page) == token

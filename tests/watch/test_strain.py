@@ -7,7 +7,7 @@ import pytest
 from rollout_watch.base import open_files
 from rollout_watch.watch.listwatch import PAGE_BYTES
 from tests.watch.model_server import PLURALS, ModelServer, cluster_on
-from tests.watch.support import ALL, X, Y, on_virtual_time, start_wait
+from tests.watch.support import ALL, X, Y, on_virtual_time, start_wait, states
 
 
 class MeteredServer(ModelServer):
@@ -109,3 +109,18 @@ async def test_bulky_objects_that_are_wanted_come_in_small_pages():
     async with cluster_on(server) as (cluster, _):
         assert (await start_wait(cluster, ALL)).counts == {"Current": 620}
         assert max(server.sizes) <= PAGE_BYTES and len(server.seen("list")) < 10
+
+
+@on_virtual_time
+async def test_a_broken_page_that_was_read_late_fails_the_whole_list():
+    class Garbling(MeteredServer):
+        async def get(self, *args, **options):
+            body = await super().get(*args, **options)
+            return body[:-50] if len(self.seen("list")) == 2 else body
+
+    server = Garbling()
+    for number in range(1200):
+        server.write(("widgets", "a", f"w{number}"), ready=True)
+    async with cluster_on(server) as (cluster, events):
+        assert (await start_wait(cluster, ALL)).counts == {"Current": 1200}
+        assert (states(events), len(server.seen("list"))) == (["interrupted", "synced"], 6)

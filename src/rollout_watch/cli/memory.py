@@ -5,24 +5,33 @@ import gc
 import time
 from contextlib import suppress
 
-_INTERVAL = 20.0
-# A full collection stops everything, for 0.3 s at 150,000 pods, so it gets at most this share of the time.
-_SHARE = 0.001
-# With fewer new objects than this since the last one, it is not worth making.
-_IDLE = 1000
+_INTERVAL = 2.0
+# Fewer new objects than this are not worth a collection, so an idle daemon makes none.
+_FEW = 1000
+# A full one stops everything, for 0.3 s at 150,000 pods, so it gets at most this share of the time.
+_SHARE = 0.002
 
 
-def reclaim_regularly(pause: float = _INTERVAL) -> None:
-    asyncio.get_running_loop().call_later(pause, _reclaim)
+def reclaim_regularly(full_at: float = 0.0) -> None:
+    asyncio.get_running_loop().call_later(_INTERVAL, _reclaim, full_at)
 
 
-def _reclaim() -> None:
-    """Closed connections are cycles that hold large buffers, and glibc keeps the gaps that those leave."""
-    started, (new, *collections) = time.thread_time(), gc.get_count()
-    if new > _IDLE or any(collections):
-        gc.collect()
-        with suppress(ImportError, AttributeError):  # Only glibc has it.
-            import ctypes
+def _reclaim(full_at: float) -> None:
+    """Ended waits and closed connections are cycles. If they pile up, they leave gaps that stay."""
+    moment, (new, older, _) = asyncio.get_running_loop().time(), gc.get_count()
+    if new > _FEW or older:
+        if moment < full_at:
+            gc.collect(1)
+        else:
+            started = time.thread_time()
+            gc.collect()
+            _trim_heap()
+            full_at = moment + (time.thread_time() - started) / _SHARE
+    reclaim_regularly(full_at)
 
-            ctypes.pythonapi.malloc_trim(ctypes.c_size_t(0))
-    reclaim_regularly(max(_INTERVAL, (time.thread_time() - started) / _SHARE))
+
+def _trim_heap() -> None:
+    with suppress(ImportError, AttributeError):  # Only glibc has it, and needs it.
+        import ctypes
+
+        ctypes.pythonapi.malloc_trim(ctypes.c_size_t(0))

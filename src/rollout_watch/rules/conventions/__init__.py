@@ -14,7 +14,7 @@ from rollout_watch.rules.conventions.conditions import read_conditions
 from rollout_watch.rules.conventions.counters import SPEC_COUNTERS, read_counters
 from rollout_watch.rules.conventions.findings import Finding, Weight, heaviest
 from rollout_watch.rules.conventions.jobs import is_retry, is_success, job_noun, read_activity
-from rollout_watch.rules.conventions.values import STATE_NOUNS, is_aside, read_mirror, read_values
+from rollout_watch.rules.conventions.values import MIRRORS, STATE_NOUNS, is_aside, read_mirror, read_values
 from rollout_watch.rules.conventions.words import tokens
 from rollout_watch.rules.fields import entries, section, text
 from rollout_watch.rules.rule import Context, Rule
@@ -24,8 +24,6 @@ _PAUSE_FIELDS = ("paused", "suspend", "suspended")
 _GENERATION = re.compile(
     r"(last|(last)?(observed|reconciled|processed|evaluated|synced|applied))_?generation", re.I
 )
-# Copies of a cloud provider's record, whose words are not the controller's.
-_MIRRORS = ("atProvider", "observedState")
 _DEEPEST = 3
 
 READS = keys("kind", "status", *(f"spec.{name}" for name in (*_PAUSE_FIELDS, *SPEC_COUNTERS)))
@@ -107,7 +105,7 @@ def _read_parts(
     for key, value in holder.items():
         if not isinstance(value, dict | list) or is_aside(key) or holds_conditions(key, value):
             continue
-        if key in _MIRRORS:
+        if key in MIRRORS:
             yield from read_mirror(section(holder, key), f"{path}.{key}")
             continue
         spec = section(obj, "spec") if key == "scale" else {}

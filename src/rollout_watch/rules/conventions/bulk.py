@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Collection
-from itertools import repeat
-from typing import Any
+from itertools import chain, islice, repeat
+from typing import Any, TypeAlias
 
 from msgspec import msgpack
 
 from rollout_watch.base.model import Json
-from rollout_watch.rules.conventions.counters import COUNTER_WORDS
-from rollout_watch.rules.conventions.values import TEXT_WORDS
+from rollout_watch.rules.conventions.condition_lists import may_keep_log
+from rollout_watch.rules.conventions.counters import COUNTER_WORDS, may_be_total
+from rollout_watch.rules.conventions.values import ASIDES, MIRRORS, STATE_NOUNS, TEXT_WORDS
 
 # Fewer fields or items than this are simply read.
 _MANY = 32
@@ -23,11 +24,20 @@ _PROSE = ("type", "reason", "message")
 _ABSENT = "\1"
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _ERROR = re.compile("err|fail", re.IGNORECASE)
+# A part's name matters only if it has one of these in it.
+_TELLING_NAME = re.compile("|".join(sorted({*ASIDES, *STATE_NOUNS, *map(str.lower, MIRRORS), "scale"})))
+_TIME_ENDINGS = ("Time", "Timestamp", "At")
+_SCALARS = {str, int, float, type(None)}
+# Below this many levels, a part's contents are compared as they are.
+_DEEPEST = 4
+
+# One value for each item.
+Column: TypeAlias = list[Any]
 
 
 def distinct(items: list[Json], ignore: str = "") -> list[Json]:
     """Of parts or conditions that say the same, the first. An inventory can list thousands."""
-    return items if len(items) < _MANY else _firsts(items, _columns(items, ignore))
+    return items if len(items) < _MANY else [items[index] for index in _firsts(items, [], ignore)]
 
 
 def without_bulk(holder: Json) -> Json:
@@ -40,9 +50,8 @@ def without_bulk(holder: Json) -> Json:
     kept = {key: value for key, value in holder.items() if type(value) not in unread or key in read}
     names = [key for key, value in kept.items() if type(value) is dict and "type" not in value]
     names = [key for key in names if not _ERROR.search(key)] if read else names
-    repeats = set(names).difference(
-        _firsts(names, [_wording(names), *_columns([kept[key] for key in names])])
-    )
+    telling = _wording([name if _TELLING_NAME.search(name.lower()) else "" for name in names])
+    repeats = set(names).difference([names[i] for i in _firsts([kept[key] for key in names], [telling])])
     return {key: value for key, value in kept.items() if key not in repeats}
 
 
@@ -54,19 +63,71 @@ def _read_keys(keys: Collection[str]) -> set[str]:
     return {key for key in keys if search(key.lower())} if words else set()
 
 
-def _columns(items: list[Json], ignore: str = "") -> list[list[Any]]:
+def _firsts(items: list[Json], more: list[Column], ignore: str = "") -> list[int]:
+    """The places of the items that say something new."""
+    firsts = _first_rows(len(items), [*more, *_columns(items, ignore, 0)])
+    if len(firsts) < len(items) and any(_has_log(items[index], 0) for index in firsts):
+        return _first_rows(len(items), [*more, *_columns(items, ignore, _DEEPEST)])
+    return firsts
+
+
+def _has_log(value: Any, depth: int) -> bool:
+    if type(value) is list:
+        return any(type(item) is dict and _has_log(item, depth) for item in value)
+    return (
+        type(value) is dict
+        and depth <= _DEEPEST
+        and (may_keep_log(value) or any(_has_log(inner, depth + 1) for inner in value.values()))
+    )
+
+
+def _columns(items: list[Json], ignore: str, depth: int, *, is_inner: bool = False) -> list[Column]:
     """Items that agree in all of these have the same news."""
     keys: set[str] = set().union(*items)
     if len(keys) >= _MANY:
-        return [_hashable([without_bulk(item) for item in items])]
+        return [_hashable(items if is_inner else [without_bulk(item) for item in items])]
     read, columns = _read_keys(keys), []
-    for key in keys:
-        values: list[Any] = list(map(dict.get, items, repeat(key), repeat(_ABSENT)))
-        if set(map(type, values)) != {str}:
+    fields: dict[str, Column] = {
+        key: list(map(dict.get, items, repeat(key), repeat(_ABSENT))) for key in keys
+    }
+    types = {key: set(map(type, values)) for key, values in fields.items()}
+    counters = [key for key in read if int in types[key]]
+    for key, values in fields.items():
+        if types[key] == {str}:
+            if key in read and key != ignore and not key.endswith(_TIME_ENDINGS):
+                # Within one list of conditions, a repeated type makes it a log.
+                is_prose = key in _PROSE and not (is_inner and key == "type")
+                columns.append(_wording(values) if is_prose else values)
+        elif types[key] <= _SCALARS:
+            if key in read or may_be_total(key, counters):
+                columns.append(_hashable(values))
+        elif depth < _DEEPEST and key != "type" and not _ERROR.search(key):
+            columns += _inner_columns(values, types[key], depth + 1)
+        else:
             columns.append(_hashable(values))
-        elif key in read and key != ignore:
-            columns.append(_wording(values) if key in _PROSE else values)
     return columns
+
+
+def _inner_columns(values: Column, types: set[type], depth: int) -> list[Column]:
+    """Of a field that holds a mapping, or a list, wherever it is given."""
+    if types == {dict}:
+        return _columns(values, "", depth, is_inner=True)
+    if types == {dict, str}:
+        mappings = [value if type(value) is dict else {} for value in values]
+        others = [None if type(value) is dict else value for value in values]
+        return [others, *_columns(mappings, "", depth, is_inner=True)]
+    if types <= {list, str}:
+        lists = [value for value in values if type(value) is list]
+        lengths = [len(value) if type(value) is list else value for value in values]
+        items = list(chain.from_iterable(lists))
+        if (item_types := set(map(type, items))) <= _SCALARS:
+            return [lengths]
+        if item_types == {dict}:
+            if not (varying := _varying(_columns(items, "", depth, is_inner=True))):
+                return [lengths]
+            rows = zip(*varying, strict=True)
+            return [[tuple(islice(rows, each)) if type(each) is int else each for each in lengths]]
+    return [_hashable(values)]
 
 
 def _hashable(values: list[Any]) -> list[Any]:
@@ -81,9 +142,12 @@ def _wording(texts: list[str]) -> list[Any]:
     return joined if len(joined) == len(texts) else texts
 
 
-def _firsts(items: list[Any], columns: list[list[Any]]) -> list[Any]:
-    varying = [column for column in columns if len(set(column)) > 1]
-    firsts: dict[tuple[Any, ...], Any] = {}
-    for row, item in zip(zip(*varying, strict=True), items, strict=False):
-        firsts.setdefault(row, item)
-    return list(firsts.values()) if varying else items[:1]
+def _varying(columns: list[Column]) -> list[Column]:
+    return [column for column in columns if column and column.count(column[0]) < len(column)]
+
+
+def _first_rows(count: int, columns: list[Column]) -> list[int]:
+    if not (varying := _varying(columns)):
+        return list(range(min(count, 1)))
+    backwards = reversed(varying[0]) if len(varying) == 1 else zip(*map(reversed, varying), strict=True)
+    return sorted(dict(zip(backwards, reversed(range(count)), strict=True)).values())

@@ -22,6 +22,24 @@ def holds_conditions(key: str, value: Any) -> bool:
 
 def conditions_of(status: Json) -> list[Json]:
     """One condition of each type, from lists, mappings by type, or a lone condition."""
+    listed = _listed(status)
+    latest = _by_type(listed)
+    if _may_be_log(listed, latest):
+        newest = max(reversed(listed), key=_changed_at)
+        opened = all(type_of(each) in _OPENINGS for each in listed if each is not newest)
+        arrived = opened and text(newest, "type") in (status.get("state"), status.get("phase"))
+        if len(latest) < len(listed) or arrived:
+            return [newest]
+    return list(latest.values())
+
+
+def may_keep_log(status: Json) -> bool:
+    """Only then do the times of its conditions matter."""
+    listed = _listed(status)
+    return _may_be_log(listed, _by_type(listed))
+
+
+def _listed(status: Json) -> list[Json]:
     listed = []
     for key, value in status.items():
         if not holds_conditions(key, value):
@@ -32,16 +50,17 @@ def conditions_of(status: Json) -> list[Json]:
             listed.append(value)
         else:
             listed += [{"type": name, **item} for name, item in value.items() if isinstance(item, dict)]
-    latest = {name if type(name := each.get("type")) is str else "": each for each in listed}
-    # Some controllers keep a log, in which nothing is ever set back to False.
-    may_be_log = len(latest) < len(listed) or any(type_of(each) in _OPENINGS for each in listed[:2])
-    if may_be_log and len(listed) > 1 and all(truth(condition) for condition in listed):
-        newest = max(reversed(listed), key=_changed_at)
-        opened = all(type_of(each) in _OPENINGS for each in listed if each is not newest)
-        arrived = opened and text(newest, "type") in (status.get("state"), status.get("phase"))
-        if len(latest) < len(listed) or arrived:
-            return [newest]
-    return list(latest.values())
+    return listed
+
+
+def _by_type(listed: list[Json]) -> dict[str, Json]:
+    return {name if type(name := each.get("type")) is str else "": each for each in listed}
+
+
+def _may_be_log(listed: list[Json], latest: dict[str, Json]) -> bool:
+    """Some controllers keep a log, in which nothing is ever set back to False."""
+    has_steps = len(latest) < len(listed) or any(type_of(each) in _OPENINGS for each in listed[:2])
+    return has_steps and len(listed) > 1 and all(truth(condition) for condition in listed)
 
 
 def _changed_at(condition: Json) -> str:

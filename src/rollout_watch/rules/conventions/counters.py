@@ -1,7 +1,7 @@
 """Reading ready-against-desired counters."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rollout_watch.base.model import Json
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
@@ -68,6 +68,12 @@ def read_counters(status: Json, spec: Json, path: str) -> Iterator[Finding]:
         yield finding(Weight.TROUBLE, "ScalingDown", f"{path}.replicas is {total}, and {aim} are desired")
     if numbers.get("failed", 0) > 0:
         yield finding(Weight.DOUBT, "Error", f"{path}.failed is not 0")
+
+
+def may_be_total(key: str, counters: Iterable[str]) -> bool:
+    """Whether a number whose key has none of `COUNTER_WORDS` may yet be read beside these counters."""
+    words = set(tokens(key)) - _FILLERS
+    return any(words <= set(tokens(counter)) or words & _IN_USE for counter in counters)
 
 
 def _desired(noun: set[str], numbers: dict[str, int], spec: Json) -> int | None:

@@ -24,8 +24,10 @@ STATE_NOUNS = wordset(
 )
 _VERDICT_NOUNS = wordset("health readiness robustness")
 _WHOLE_OBJECT = wordset("current overall cluster")
+# Copies of a cloud provider's record, whose words are not the controller's.
+MIRRORS = ("atProvider", "observedState")
 # Fields about the past, the wish, or a side activity, which say nothing of where the object is now.
-_ASIDES = wordset("""
+ASIDES = wordset("""
     backup backups deprecated desired events expected histories history last old prev previous recent
     requested spec target template timestamps transitions violations
 """)
@@ -58,7 +60,7 @@ TEXT_WORDS = {*STATE_NOUNS, *_FLAGS, *_ERRORS, *_ERROR_PARTS, "fail", "current",
 
 
 def is_aside(key: str) -> bool:
-    return not _ASIDES.isdisjoint(tokens(key)) and not _LATEST.fullmatch(key)
+    return not ASIDES.isdisjoint(tokens(key)) and not _LATEST.fullmatch(key)
 
 
 def explanation(holder: Json) -> str:
