@@ -24,6 +24,12 @@ def part(name, **more):
     return {"name": name, "kind": "ConfigMap", "status": "Synced", **more}
 
 
+def stamp(second):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
+
+
+# Nothing speaks for the whole, so every message has to be weighed.
+PROSE = "15,000 parts in different words, and nothing else"
 SHAPES = {
     "one message": {"conditions": [condition("Ready", "the quick 12:00 brown fox, " * 39_000)]},
     "a map of 20,000 keys": {**READY, "data": {f"key{n}": "x" * 40 for n in range(20_000)}},
@@ -37,6 +43,28 @@ SHAPES = {
     "12,000 parts with messages in different words": {
         **READY,
         "parts": [part(word, message=f"part {word} is in place") for word in WORDS[:12_000]],
+    },
+    "9,000 parts with conditions and their times": {
+        **READY,
+        "nodes": [
+            {"name": f"n{n}", "conditions": [{**READY["conditions"][0], "lastTransitionTime": stamp(n)}]}
+            for n in range(9000)
+        ],
+    },
+    "15,000 parts with counters": {
+        **READY,
+        "parts": [
+            {"name": f"r{n}", "replicas": n % 9, "readyReplicas": n % 9, "port": n} for n in range(15_000)
+        ],
+    },
+    "a map of 16,000 parts": {
+        **READY,
+        "pods": {f"db-{n:x}": {"phase": "Running", "since": stamp(n)} for n in range(16_000)},
+    },
+    PROSE: {
+        "parts": [
+            {"name": word, "message": f"part {word} is in place and all is well"} for word in WORDS[:15_000]
+        ]
     },
 }
 
@@ -54,7 +82,8 @@ def main():
             started = time.process_time()
             cache.put(decoder.changes(lines.feed(line))[0][0][1])
             costs.append(time.process_time() - started)
-        print(json.dumps({"shape": shape, "cpu": statistics.median(costs), "status": verdicts[-1].status}))
+        row = {"shape": shape, "cpu": statistics.median(costs), "status": verdicts[-1].status}
+        print(json.dumps({**row, "is_prose": shape == PROSE}))
 
 
 if __name__ == "__main__":

@@ -9,40 +9,50 @@ from benchmarks.report import Section, megabytes, seconds
 from benchmarks.scenarios.replayed import churn_cpu, pin_to_one_core, until_watching
 from tests.harness.command import SCRIPT
 
-_POD_EVENTS = 40
-# Longer than the pause that lets pods share an examination.
-_APART = 0.2
+# Seconds between a workload's pod events, and how many there are. The first is longer than the pause that
+# lets pods share an examination.
+_ALONE, _STEADY = (0.2, 40), (0.01, 400)
 
 
 def pod_event(bench) -> Section:
     """One pod's event, under a small and a large workload."""
+    sizes = max(bench.size // 10, 1), bench.size
     section = Section(
         "A pod's event",
-        f"Replayed. One Deployment; {_POD_EVENTS} changes of its pods come {_APART:g} s apart, so that each "
-        "wakes the process and is examined alone.",
-        ("The pods are", "Pods", "CPU an event"),
+        f"Replayed: the process's CPU time for each change of a Deployment's pod. At {_ALONE[0]:g} s apart, "
+        "each wakes it twice, to be read and to be examined. The bare script only reads them.",
+        ("Tool", "The pods are", "Events apart", *(f"Among {pods:,} pods" for pods in sizes)),
     )
-    cases = {
-        "all crashing": {"troubled": 1, "restarts": _POD_EVENTS},
-        "settling": {"young_pod_changes": _POD_EVENTS},
-    }
-    for case, plot in cases.items():
-        costs = []
-        for pods in (max(bench.size // 10, 1), bench.size):
-            with (
-                bench.recording.replay(Story(1, pods, _POD_EVENTS * _APART, **plot)) as replay,
-                bench.start(
-                    tools.wait(replay, "deploy", "--all", "--grace=1h", "--settle=9m"), replay
-                ) as child,
-            ):
-                _until_reading_pods(child, replay)
-                costs.append(churn_cpu(child, replay) / _POD_EVENTS)
-            section.add(case, pods, seconds(costs[-1]))
-        section.at_most(f"A pod's event, {case}: CPU among {pods:,}", costs[1] * 1000, 0.5, " ms")
-        section.at_most(
-            f"A pod's event, {case}: CPU among ten times the pods", costs[1] / costs[0], 1.5, " times"
-        )
+    for tool, case in [
+        *((tool, "all crashing") for tool in bench.among(tools.FLOOR)),
+        (tools.OURS, "settling"),
+    ]:
+        for apart, events in (_ALONE, _STEADY):
+            plot = (
+                {"young_pod_changes": events} if case == "settling" else {"troubled": 1, "restarts": events}
+            )
+            costs = [_play(bench, tool, Story(1, pods, events * apart, **plot)) / events for pods in sizes]
+            section.add(tool.label, case, f"{apart:g} s", *map(seconds, costs))
+            if tool is tools.OURS:
+                name = f"Pod events {apart:g} s apart, {case}: CPU among"
+                section.at_most(f"{name} {sizes[1]:,}", costs[1] * 1000, 0.5, " ms")
+                section.at_most(f"{name} ten times the pods", costs[1] / costs[0], 1.5, " times")
     return section
+
+
+def _play(bench, tool, story) -> float:
+    with (
+        bench.recording.replay(story) as replay,
+        bench.start(_with_pods(tool, replay, "--grace=1h", "--settle=9m"), replay) as child,
+    ):
+        _until_reading_pods(child, replay)
+        return churn_cpu(child, replay)
+
+
+def _with_pods(tool, replay, *options) -> list:
+    if tool is tools.FLOOR:
+        return tools.program("floor_rollouts", replay.namespace)
+    return tools.wait(replay, "deploy", "--all", *options)
 
 
 def rollouts(bench) -> Section:
@@ -58,8 +68,7 @@ def rollouts(bench) -> Section:
     cpu = {}
     for tool in bench.among(tools.FLOOR):
         with bench.recording.replay(story) as replay:
-            bare = tools.program("floor_rollouts", replay.namespace)
-            with bench.start(bare if tool is tools.FLOOR else tool.command(replay), replay) as child:
+            with bench.start(_with_pods(tool, replay), replay) as child:
                 _until_reading_pods(child, replay)
                 replay.play()
                 costs = child.finish()

@@ -30,8 +30,9 @@ def namespaces(bench) -> Section:
                 costs = child.finish()
                 assert [event for _, event in child.events()][-1]["counts"] == {"Current": count}
             section.add(count, settling, *cost_cells(Run(costs, len(bench.cluster.requests(since=mark)))))
-        if limit := _MOST_MEGABYTES.get(count):
-            section.at_most(f"{count:,} namespaces: peak memory", costs.peak / 1e6, limit, " MB")
+            if limit := _MOST_MEGABYTES.get(count):
+                name = f"{count:,} namespaces, {'settling' if settling == 'yes' else 'not settling'}"
+                section.at_most(f"{name}: peak memory", costs.peak / 1e6, limit, " MB")
     return section
 
 
@@ -75,5 +76,7 @@ def large_status(bench) -> Section:
         rows = [row for _, row in child.events()]
     for row in rows:
         section.add(row["shape"], row["status"], seconds(row["cpu"]))
-    section.at_most("A status of 1 MB: the slowest event", 1000 * max(row["cpu"] for row in rows), 30, " ms")
+    for name, is_prose in (("only parts, each in its own words", True), ("the slowest other shape", False)):
+        slowest = max(row["cpu"] for row in rows if row["is_prose"] == is_prose)
+        section.at_most(f"A status of 1 MB: {name}", 1000 * slowest, 30, " ms")
     return section
