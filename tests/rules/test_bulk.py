@@ -27,8 +27,8 @@ VALUES = [
 TIMES = [f"2026-01-0{day}T00:00:00Z" for day in range(1, 6)]
 
 
-def judge(status):
-    obj = {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w", "generation": 2}}
+def judge(status, kind="Widget"):
+    obj = {"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": "w", "generation": 2}}
     return evaluate({**obj, "status": status})
 
 
@@ -118,6 +118,8 @@ def test_what_no_convention_reads_does_not_make_parts_differ(part):
         {"data": {f"key{n}": "x" for n in range(2000)} | {"syncError": "boom"}},
         {"parts": [{"name": f"r{n}", "status": "Failed" if n == 1234 else "Synced"} for n in range(2000)]},
         {"conditions": [{"type": f"Part{n}Ready", "status": str(n != 1234)} for n in range(2000)]},
+        {"parts": [{"readyAt": "0/1" if n == 1234 else "1/1"} for n in range(2000)]},
+        {"parts": [{"ports": {80: "http"}, "ready": n != 1234} for n in range(2000)]},
     ],
 )
 def test_one_piece_of_bad_news_among_thousands_is_found(hidden):
@@ -138,3 +140,13 @@ def test_times_tell_parts_apart_whose_conditions_are_a_log():
     recovered = [part(TIMES[1])] * 100
     assert judge({"conditions": [READY], "members": recovered}).status == "Current"
     assert judge({"conditions": [READY], "members": [*recovered, part(TIMES[3])]}).status == "InProgress"
+
+
+def test_a_job_that_has_started_is_running_however_many_fields_it_has():
+    status = {"startTime": TIMES[0], **{f"key{n}": "x" for n in range(100)}}
+    assert judge(status, "ExportJob").reason == "Running"
+
+
+def test_the_order_of_counters_does_not_matter():
+    counters = {"ready": 1, "desiredA": 1, "desiredB": 2}
+    assert judge(counters) == judge(dict(reversed(counters.items())))

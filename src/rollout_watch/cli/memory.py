@@ -18,15 +18,15 @@ def reclaim_regularly(full_at: float = 0.0) -> None:
 
 def _reclaim(full_at: float) -> None:
     """Ended waits and closed connections are cycles. If they pile up, they leave gaps that stay."""
-    moment, (new, older, _) = asyncio.get_running_loop().time(), gc.get_count()
-    if new > _FEW or older:
-        if moment < full_at:
-            gc.collect(1)
-        else:
-            started = time.thread_time()
-            gc.collect()
-            _trim_heap()
-            full_at = moment + (time.thread_time() - started) / _SHARE
+    moment, (new, young_collections, older_collections) = asyncio.get_running_loop().time(), gc.get_count()
+    is_busy = new > _FEW or young_collections > 0
+    if moment >= full_at and (is_busy or older_collections):
+        started = time.thread_time()
+        gc.collect()
+        _trim_heap()
+        full_at = moment + (time.thread_time() - started) / _SHARE
+    elif is_busy:
+        gc.collect(1)
     reclaim_regularly(full_at)
 
 

@@ -146,6 +146,8 @@ class StatusStore:
 
     def explain(self, records: Iterable[Record]) -> bool:
         """Diagnose these objects now, however briefly they were unready. True once nothing is missing."""
+        if self._context_timer.due < math.inf:
+            self._rejudge_all()
         is_complete = self._context_reader.is_complete
         for record in records:
             if (inspection := record.inspection) is not None:
@@ -298,6 +300,7 @@ class StatusStore:
         self._forget_if_unwanted(record)
 
     def _rejudge_all(self) -> None:
+        self._context_timer.clear()
         for record in list(self._records.values()):
             if record.snapshot is not None:
                 self._judge(record, record.snapshot)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rollout_watch.base.model import Json, Status, Verdict
 from rollout_watch.base.projection import keys
-from rollout_watch.rules.conventions.bulk import distinct, without_bulk
+from rollout_watch.rules.conventions.bulk import DEEPEST_PART, distinct, without_bulk
 from rollout_watch.rules.conventions.condition_lists import holds_conditions
 from rollout_watch.rules.conventions.conditions import read_conditions
 from rollout_watch.rules.conventions.counters import SPEC_COUNTERS, read_counters
@@ -24,7 +24,6 @@ _PAUSE_FIELDS = ("paused", "suspend", "suspended")
 _GENERATION = re.compile(
     r"(last|(last)?(observed|reconciled|processed|evaluated|synced|applied))_?generation", re.I
 )
-_DEEPEST = 3
 
 READS = keys("kind", "status", *(f"spec.{name}" for name in (*_PAUSE_FIELDS, *SPEC_COUNTERS)))
 
@@ -67,7 +66,7 @@ def read_status(obj: Json, context: Context) -> Verdict:
     status = obj.get("status")
     status = {"status": status} if isinstance(status, str) and status else section(obj, "status")
     job = job_noun(text(obj, "kind"))
-    news = findings(obj, without_bulk(status), job)
+    news = findings(obj, status, job)
     decisive = heaviest(news)
     if decisive is not None:
         proofs = [each for each in news if each.weight is decisive.weight is Weight.PROOF]
@@ -83,6 +82,7 @@ def read_status(obj: Json, context: Context) -> Verdict:
 
 
 def findings(obj: Json, status: Json, job: str = "") -> list[Finding]:
+    activity, status = read_activity(status) if job else (), without_bulk(status)
     conditions = list(read_conditions(obj, status, job))
     values = list(read_values(status, "status", job))
     ready = any(found.weight is Weight.PROOF and found.word == "Ready" for found in conditions)
@@ -95,7 +95,7 @@ def findings(obj: Json, status: Json, job: str = "") -> list[Finding]:
     parts = list(_read_parts(obj, status, "status", 1, "message" if speaks else "", job))
     if speaks:
         parts = [found for found in parts if found.weight > Weight.PROOF]
-    return [*own, *parts, *(read_activity(status) if job else ())]
+    return [*own, *parts, *activity]
 
 
 def _read_parts(
@@ -121,7 +121,7 @@ def _read_parts(
                 yield _of_a_part(found, True, f"{place}: ")
             for found in (*read_values(part, place, job if whole else ""), *read_counters(part, spec, place)):
                 yield found if whole else _of_a_part(found, about_state or depth > 1, "")
-            if depth < _DEEPEST:
+            if depth < DEEPEST_PART:
                 yield from _read_parts(obj, part, place, depth + 1, ignore)
 
 

@@ -28,8 +28,9 @@ _ERROR = re.compile("err|fail", re.IGNORECASE)
 _TELLING_NAME = re.compile("|".join(sorted({*ASIDES, *STATE_NOUNS, *map(str.lower, MIRRORS), "scale"})))
 _TIME_ENDINGS = ("Time", "Timestamp", "At")
 _SCALARS = {str, int, float, type(None)}
-# Below this many levels, a part's contents are compared as they are.
-_DEEPEST = 4
+# Parts are read down to this level, and their conditions lie one below.
+DEEPEST_PART = 3
+_LEVELS = DEEPEST_PART + 1
 
 # One value for each item.
 Column: TypeAlias = list[Any]
@@ -42,7 +43,7 @@ def distinct(items: list[Json], ignore: str = "") -> list[Json]:
 
 def without_bulk(holder: Json) -> Json:
     """Less the fields that no convention reads, and the parts that repeat another."""
-    if len(holder) < _MANY:
+    if len(holder) < _MANY or not _are_text(holder):
         return holder
     read = _read_keys(holder)
     # A number under any key can be the total for a counter.
@@ -55,6 +56,11 @@ def without_bulk(holder: Json) -> Json:
     return {key: value for key, value in kept.items() if key not in repeats}
 
 
+def _are_text(keys: Collection[object]) -> bool:
+    """A caller's own YAML loader may give numbers."""
+    return set(map(type, keys)) <= {str}
+
+
 def _read_keys(keys: Collection[str]) -> set[str]:
     text = "\n".join(keys).lower()
     words = [word for word in _SHORTEST_WORDS if word in text]
@@ -65,25 +71,28 @@ def _read_keys(keys: Collection[str]) -> set[str]:
 
 def _firsts(items: list[Json], more: list[Column], ignore: str = "") -> list[int]:
     """The places of the items that say something new."""
-    firsts = _first_rows(len(items), [*more, *_columns(items, ignore, 0)])
-    if len(firsts) < len(items) and any(_has_log(items[index], 0) for index in firsts):
-        return _first_rows(len(items), [*more, *_columns(items, ignore, _DEEPEST)])
+    firsts = _first_rows(len(items), [*more, *_columns(items, ignore, _LEVELS)])
+    if len(firsts) < len(items) and any(_has_log(items[index], _LEVELS) for index in firsts):
+        # Times matter after all, so what the items hold is compared as it is.
+        return _first_rows(len(items), [*more, *_columns(items, ignore, 0)])
     return firsts
 
 
-def _has_log(value: Any, depth: int) -> bool:
+def _has_log(value: Any, levels: int) -> bool:
     if type(value) is list:
-        return any(type(item) is dict and _has_log(item, depth) for item in value)
+        return any(type(item) is dict and _has_log(item, levels) for item in value)
     return (
         type(value) is dict
-        and depth <= _DEEPEST
-        and (may_keep_log(value) or any(_has_log(inner, depth + 1) for inner in value.values()))
+        and levels >= 0
+        and (may_keep_log(value) or any(_has_log(inner, levels - 1) for inner in value.values()))
     )
 
 
-def _columns(items: list[Json], ignore: str, depth: int, *, is_inner: bool = False) -> list[Column]:
-    """Items that agree in all of these have the same news."""
+def _columns(items: list[Json], ignore: str, levels: int, *, is_inner: bool = False) -> list[Column]:
+    """Items that agree in all of these have the same news. Below `levels`, every difference counts."""
     keys: set[str] = set().union(*items)
+    if not _are_text(keys):
+        return [_hashable(items)]
     if len(keys) >= _MANY:
         return [_hashable(items if is_inner else [without_bulk(item) for item in items])]
     read, columns = _read_keys(keys), []
@@ -94,28 +103,32 @@ def _columns(items: list[Json], ignore: str, depth: int, *, is_inner: bool = Fal
     counters = [key for key in read if int in types[key]]
     for key, values in fields.items():
         if types[key] == {str}:
-            if key in read and key != ignore and not key.endswith(_TIME_ENDINGS):
+            if key in read and key != ignore and not _are_times(key, values):
                 # Within one list of conditions, a repeated type makes it a log.
                 is_prose = key in _PROSE and not (is_inner and key == "type")
                 columns.append(_wording(values) if is_prose else values)
         elif types[key] <= _SCALARS:
             if key in read or may_be_total(key, counters):
                 columns.append(_hashable(values))
-        elif depth < _DEEPEST and key != "type" and not _ERROR.search(key):
-            columns += _inner_columns(values, types[key], depth + 1)
+        elif levels and key != "type" and not _ERROR.search(key):
+            columns += _inner_columns(values, types[key], levels - 1)
         else:
             columns.append(_hashable(values))
     return columns
 
 
-def _inner_columns(values: Column, types: set[type], depth: int) -> list[Column]:
+def _are_times(key: str, values: list[str]) -> bool:
+    return key.endswith(_TIME_ENDINGS) and "/" not in "".join(values)  # "1/2" is a count.
+
+
+def _inner_columns(values: Column, types: set[type], levels: int) -> list[Column]:
     """Of a field that holds a mapping, or a list, wherever it is given."""
     if types == {dict}:
-        return _columns(values, "", depth, is_inner=True)
+        return _columns(values, "", levels, is_inner=True)
     if types == {dict, str}:
         mappings = [value if type(value) is dict else {} for value in values]
         others = [None if type(value) is dict else value for value in values]
-        return [others, *_columns(mappings, "", depth, is_inner=True)]
+        return [others, *_columns(mappings, "", levels, is_inner=True)]
     if types <= {list, str}:
         lists = [value for value in values if type(value) is list]
         lengths = [len(value) if type(value) is list else value for value in values]
@@ -123,7 +136,7 @@ def _inner_columns(values: Column, types: set[type], depth: int) -> list[Column]
         if (item_types := set(map(type, items))) <= _SCALARS:
             return [lengths]
         if item_types == {dict}:
-            if not (varying := _varying(_columns(items, "", depth, is_inner=True))):
+            if not (varying := _varying(_columns(items, "", levels, is_inner=True))):
                 return [lengths]
             rows = zip(*varying, strict=True)
             return [[tuple(islice(rows, each)) if type(each) is int else each for each in lengths]]

@@ -34,7 +34,8 @@ COUNTER_WORDS = {*_ARRIVED, *_MISSING, *_WANTED, *map(str.lower, _SIZES), "date"
 
 
 def read_counters(status: Json, spec: Json, path: str) -> Iterator[Finding]:
-    numbers = {key: value for key, value in status.items() if type(value) is int}
+    # In the order in which the server keeps them, since the first match counts.
+    numbers = {key: status[key] for key in sorted(status, key=str) if type(status[key]) is int}
     compared = False
     for key, value in numbers.items():
         words = set(tokens(key))
