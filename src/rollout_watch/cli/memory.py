@@ -8,8 +8,9 @@ from contextlib import suppress
 _INTERVAL = 2.0
 # Fewer new objects than this are not worth a collection, so an idle daemon makes none.
 _FEW = 1000
-# A full one stops everything, for 0.3 s at 150,000 pods, so it gets at most this share of the time.
-_SHARE = 0.002
+# A full one stops everything, so a long one must be rare. The pause after it is this many times the square of
+# its duration: 2 s after 30 ms, and 3 minutes after the 0.3 s that 150,000 pods take.
+_RESTRAINT = 2000
 
 
 def reclaim_regularly(full_at: float = 0.0) -> None:
@@ -24,7 +25,7 @@ def _reclaim(full_at: float) -> None:
         started = time.thread_time()
         gc.collect()
         _trim_heap()
-        full_at = moment + (time.thread_time() - started) / _SHARE
+        full_at = moment + _RESTRAINT * (time.thread_time() - started) ** 2
     elif is_busy:
         gc.collect(1)
     reclaim_regularly(full_at)
