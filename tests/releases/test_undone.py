@@ -94,6 +94,18 @@ async def test_a_newer_release_is_followed_unless_pinned(scene, build, during):
     )
 
 
+@WORKLOADS
+@virtual_and_real
+async def test_a_second_try_that_is_undone_to_the_youngest_revision(scene, build):
+    await scene.healthy(build)
+    for image in (FIXED, GOOD, FIXED):
+        await asyncio.sleep(1.1)  # The API's times are in whole seconds.
+        applied = await scene.healthy(build, image=image)
+        if image == GOOD:
+            second_try = scene.api.get(applied)
+    await (await scene.follow(second_try)).ends("superseded")
+
+
 @virtual
 async def test_a_newer_release_after_a_wait_for_a_rollback_is_no_rollback(scene):
     recreate = {"strategy": {"type": "Recreate"}}

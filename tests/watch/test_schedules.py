@@ -1,5 +1,7 @@
 from collections import Counter
 
+import pytest
+
 from tests.watch import release_schedules, schedules
 
 
@@ -22,3 +24,14 @@ def test_no_schedule_of_writes_and_faults_gives_a_wrong_view_or_an_early_pass():
 def test_no_schedule_of_releases_operators_and_faults_gives_an_early_pass_or_a_hang():
     outcomes = outcomes_of(release_schedules.run_schedule, 15)
     assert outcomes["ready"] > 15 and outcomes["timeout"] > 15 and outcomes["superseded"]
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(8284, id="an undo to the youngest revision"),
+        pytest.param(8570, id="revisions from before their stream was refused"),
+    ],
+)
+def test_a_rare_schedule_gives_no_early_pass(seed):
+    assert release_schedules.run_schedule(seed).total()

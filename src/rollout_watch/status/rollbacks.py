@@ -29,8 +29,8 @@ class StoredRevision(Struct, frozen=True, gc=False):
     created: float
     # It had another number before. None where nothing says so, or the opposite.
     is_renumbered: bool | None = None
-    # It was written to in a later second than that of its creation.
-    is_rewritten: bool = False
+    # When it was last written to, as it is for a new number.
+    written: float = 0.0
 
 
 def is_rollback(revisions: Collection[StoredRevision]) -> bool:
@@ -40,11 +40,14 @@ def is_rollback(revisions: Collection[StoredRevision]) -> bool:
     *others, newest = sorted(revisions, key=lambda each: each.number)
     if newest.is_renumbered is not None or not others:
         return bool(newest.is_renumbered)
-    latest = max(each.created for each in others)
-    if newest.created != latest:
-        return newest.created < latest
+    latest, is_rewritten = max(each.created for each in others), newest.written > newest.created
+    if newest.created < latest:
+        return True
+    if newest.created > latest:
+        # The youngest comes back too, once an older one has had a turn after it.
+        return is_rewritten and any(each.written >= newest.created for each in others)
     # Both were made within one second. A short history has a gap only where a number was given up.
-    return newest.is_rewritten or newest.number == len(revisions) + 1
+    return is_rewritten or newest.number == len(revisions) + 1
 
 
 class RevisionHistory:
@@ -52,7 +55,7 @@ class RevisionHistory:
 
     def __init__(self, watches: OwnedWatches) -> None:
         self.watches = watches
-        self.replica_sets, self.controller_revisions = Index[StoredRevision](), Index[StoredRevision]()
+        self._replica_sets, self._controller_revisions = Index[StoredRevision](), Index[StoredRevision]()
         self._replica_set_topic, self._controller_revision_topic = (
             Topic(Kind("apps", "v1", kind), Detail(reads), listener, None, linger=_LINGER)
             for kind, reads, listener in (
@@ -66,6 +69,11 @@ class RevisionHistory:
             return [self._replica_set_topic, self._controller_revision_topic]
         return [self._replica_set_topic if resource.kind == "Deployment" else self._controller_revision_topic]
 
+    def of(self, owner: str | None, topic: Topic) -> Collection[StoredRevision]:
+        return (self._replica_sets if topic is self._replica_set_topic else self._controller_revisions).of(
+            owner
+        )
+
     def _on_replica_set(self, snapshot: Snapshot, gone: bool) -> None:
         revision = None
         for name in () if gone else REVISION_ANNOTATIONS:
@@ -74,14 +82,15 @@ class RevisionHistory:
                     number, snapshot.created, bool(annotation(snapshot, f"{name}-history"))
                 )
         owner = owner_of(snapshot)
-        self.replica_sets.put(snapshot.key, owner, revision if owner else None)
+        self._replica_sets.put(snapshot.key, owner, revision if owner else None)
 
     def _on_controller_revision(self, snapshot: Snapshot, gone: bool) -> None:
         body, created, owner = snapshot.body, snapshot.created, owner_of(snapshot)
         writes = (parse_time(text(write, "time")) for write in entries(body["metadata"], "managedFields"))
-        is_rewritten = max(writes, default=created) > created
-        revision = StoredRevision(integer(body.get("revision")) or 0, created, None, is_rewritten)
-        self.controller_revisions.put(snapshot.key, owner, revision if owner and not gone else None)
+        revision = StoredRevision(
+            integer(body.get("revision")) or 0, created, None, max(writes, default=created)
+        )
+        self._controller_revisions.put(snapshot.key, owner, revision if owner and not gone else None)
 
 
 class RollbackLookup:
@@ -101,8 +110,8 @@ class RollbackLookup:
         """None until the revisions are known to be current, and for good if they are forbidden."""
         readable = [watch for watch in self._watches if watch.held and not watch.is_forbidden]
         answers = [watch.is_fresh(self.asked_at, self._news) for watch in readable]
-        history = self._history
-        revisions = history.replica_sets.of(self._uid) or history.controller_revisions.of(self._uid)
+        # What a stream brought before it was refused is out of date.
+        revisions = next(filter(None, (self._history.of(self._uid, watch.topic) for watch in readable)), ())
         if not all(answers) or (not revisions and any(watch.is_forbidden for watch in self._watches)):
             return None
         return is_rollback(revisions)
