@@ -5,6 +5,7 @@
 | `NAME:TAG`                 | succeeds                                            |
 | `NAME:missing`             | 404                                                 |
 | `private/NAME:TAG`         | 401                                                 |
+| `slow/SECONDS/NAME:TAG`    | succeeds after that long                            |
 | `flaky/SECONDS/NAME:TAG`   | gets 503 once; the next succeeds after that long    |
 """
 
@@ -57,10 +58,10 @@ class Registry(ThreadingHTTPServer):
             return HTTPStatus.UNAUTHORIZED
         if reference.startswith("sha256:") or reference == "missing":
             return self._blobs.get(reference, HTTPStatus.NOT_FOUND)
-        if name.startswith("flaky/"):
-            if name not in self._refused:
-                self._refused.add(name)
-                return HTTPStatus.SERVICE_UNAVAILABLE
+        if name.startswith("flaky/") and name not in self._refused:
+            self._refused.add(name)
+            return HTTPStatus.SERVICE_UNAVAILABLE
+        if name.startswith(("flaky/", "slow/")):
             time.sleep(int(name.split("/")[1]))
         return self._blobs[self._build(f"{name}:{reference}")["digest"]]
 

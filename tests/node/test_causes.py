@@ -83,6 +83,15 @@ def test_a_pod_does_not_pass_on_the_image_that_it_had(cluster, namespace, wait):
     assert cause["message"] == f"cannot pull {image('app:missing')}: not found"
 
 
+def test_a_pod_does_not_pass_on_the_image_that_it_was_pulling(cluster, namespace, wait):
+    slow = {"image": image(f"slow/6/{namespace}:v1")}
+    pod = workloads.pod("web", namespace, "sleep 999", container=slow, terminationGracePeriodSeconds=15)
+    cluster.api.until(cluster.api.apply(pod), lambda o: o["status"]["containerStatuses"], timeout=90)
+    cluster.kubectl("set", "image", "pod/web", f"app={image('app:missing')}", "-n", namespace)
+    (cause,) = wait("pod/web", "--grace=2s", code=1)["causes"]
+    assert cause["message"] == f"cannot pull {image('app:missing')}: not found"
+
+
 def test_a_pod_passes_with_its_new_image(cluster, namespace, wait):
     pod = running_pod(cluster, namespace, "sleep 999")
     cluster.kubectl("set", "image", "pod/web", f"app={image('app:v2')}", "-n", namespace)

@@ -1,8 +1,12 @@
 """A pod stays Ready while its kubelet changes its image or resources."""
 
+import math
+
 import pytest
 
 from rollout_watch import evaluate
+from rollout_watch.base.clock import parse_time
+from rollout_watch.rules.in_place import old_images_stop_by
 from tests.rules.support import build, cached, rule_for
 
 CREATED, STARTED, CHANGED, RESTARTED = (f"2030-01-01T10:0{minute}:00Z" for minute in range(4))
@@ -11,24 +15,35 @@ CREATION, SET_IMAGE = {"time": CREATED, **CONTAINERS}, {"time": CHANGED, **CONTA
 LABEL = {"time": CHANGED, "fieldsV1": {"f:metadata": {"f:labels": {}}}}
 
 
-def judge(spec, status, *, writes=(CREATION, SET_IMAGE), started=STARTED, conditions="", generation=2):
+def changed_pod(spec, status, *, writes=(CREATION, SET_IMAGE), started=STARTED, conditions="", generation=2):
     state = {"running": {"startedAt": started}}
-    pod = build(
+    return build(
         "core/Pod",
         generation=generation,
         metadata={"creationTimestamp": CREATED, "managedFields": list(writes)},
-        spec={"containers": [{"name": "app", **spec}]},
+        spec={"containers": [{"name": "app", **spec}], "terminationGracePeriodSeconds": 30},
         status={"containerStatuses": [{"name": "app", "ready": True, "state": state, **status}]},
         conditions=f"Ready=True {conditions}",
     )
+
+
+def judge(spec, status, **history):
+    pod = changed_pod(spec, status, **history)
     assert evaluate({**pod, **cached(pod, rule_for(pod).reads)}) == evaluate(pod)
     return evaluate(pod)
 
 
 @pytest.mark.parametrize(
     "history",
-    [{}, {"generation": None}, {"writes": ()}, {"writes": [SET_IMAGE]}, {"started": CHANGED}],
-    ids=["changed", "no-generation", "no-managed-fields", "same-writer", "same-second"],
+    [
+        {},
+        {"generation": None},
+        {"writes": ()},
+        {"writes": [SET_IMAGE]},
+        {"started": CHANGED},
+        {"writes": [CREATION, CREATION], "started": CREATED},
+    ],
+    ids=["changed", "no-generation", "no-managed-fields", "same-writer", "same-second", "all-in-one-second"],
 )
 def test_the_old_image_is_not_ready(history):
     verdict = judge({"image": "web:2"}, {"image": "web:1"}, **history)
@@ -43,11 +58,23 @@ def test_the_old_image_is_not_ready(history):
         {"writes": [CREATION, LABEL]},
         {"writes": [CREATION, {**SET_IMAGE, "subresource": "resize"}]},
         {"writes": [SET_IMAGE], "generation": None},
+        {"writes": [CREATION], "started": CREATED},
     ],
-    ids=["never-changed", "restarted", "labelled", "resized", "no-generation"],
+    ids=["never-changed", "restarted", "labelled", "resized", "no-generation", "started-at-once"],
 )
 def test_another_tag_of_the_same_image_is_ready(history):
     assert judge({"image": "web:2"}, {"image": "web:stable"}, **history).status == "Current"
+
+
+@pytest.mark.parametrize(
+    ("last_run_ended", "stop_by"),
+    [(None, parse_time(RESTARTED) + 30), (STARTED, parse_time(RESTARTED) + 30), (CHANGED, -math.inf)],
+    ids=["first-run", "stopped-before-the-change", "stopped-for-the-change"],
+)
+def test_another_tag_is_in_doubt_unless_the_change_stopped_its_container(last_run_ended, stop_by):
+    status = {"image": "web:stable", "lastState": {"terminated": {"finishedAt": last_run_ended}}}
+    pod = changed_pod({"image": "web:2"}, status, started=RESTARTED)
+    assert old_images_stop_by(cached(pod, rule_for(pod).reads)) == stop_by
 
 
 @pytest.mark.parametrize(

@@ -251,6 +251,24 @@ async def test_a_change_of_a_pods_spec_excuses_a_stop_but_no_crash(scene, code, 
     assert (await scene.outcome("ready", web)).elapsed == pytest.approx(takes, abs=1)
 
 
+@pytest.mark.parametrize(
+    ("reported", "grace", "after", "takes"),
+    [("other:v1", 30, 0, 41), ("other:v1", 300, 200, 111), ("other:v1", 30, 200, 0), (MANUAL, 30, 0, 11)],
+)
+@virtual
+async def test_a_pod_that_may_have_its_old_image_outlives_its_termination_grace_period(
+    scene, reported, grace, after, takes
+):
+    web = scene.apply(pod, image=MANUAL)
+    scene.api.patch(web, {"spec": {"terminationGracePeriodSeconds": grace}})
+    await asyncio.sleep(5)
+    web = scene.report(web, running(), ready=True, restarts=1)
+    web["status"]["containerStatuses"][0]["image"] = reported
+    scene.api.replace_status(web)
+    await asyncio.sleep(after)
+    assert (await scene.outcome("ready", web)).elapsed == pytest.approx(takes, abs=1)
+
+
 @virtual
 async def test_pods_are_let_go_after_a_change_that_left_a_settled_workload_ready(scene):
     web = scene.apply(deployment, image=YOUNG)

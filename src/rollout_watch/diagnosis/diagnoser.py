@@ -21,6 +21,7 @@ from rollout_watch.diagnosis.shared import Diagnosis
 from rollout_watch.diagnosis.uptime import Uptime, measure, uptime_of
 from rollout_watch.diagnosis.watches import Needs, OwnedWatch
 from rollout_watch.kube.resources import Resource, is_built_in
+from rollout_watch.rules.in_place import old_images_stop_by
 from rollout_watch.watch.snapshot import Snapshot
 
 _POD_OWNERS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job")
@@ -168,7 +169,7 @@ class Diagnoser:
         if self._kind == "Pod":
             pod = self._own_pod = continued(read_pod(subject), self._own_pod)
             measure(pod, builder, causes, decisive=True, one_of_many=False)
-            since = up_since(pod) if pod.ended is None else -math.inf
+            since = max(up_since(pod), old_images_stop_by(subject.body)) if pod.ended is None else -math.inf
         else:
             newest = examination.add_uptimes()
             since = newest.up_since

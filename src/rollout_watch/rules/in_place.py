@@ -3,6 +3,7 @@
 import math
 import re
 
+from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json, Projection, Verdict
 from rollout_watch.base.projection import keys
 from rollout_watch.rules.containers import Container, containers_of
@@ -28,7 +29,11 @@ IN_PLACE_READS: Projection = {
             {**keys("time", "subresource"), "fieldsV1": {"f:spec": {name: {} for name in _LISTS}}}
         ],
     },
-    "spec": {"containers": [_RESOURCES], "initContainers": [_RESOURCES]},
+    "spec": {
+        "containers": [_RESOURCES],
+        "initContainers": [_RESOURCES],
+        "terminationGracePeriodSeconds": True,
+    },
     "status": {
         "resize": True,
         "containerStatuses": [{**_RESOURCES, "imageID": True}],
@@ -55,26 +60,58 @@ def pending_change(pod: Json) -> Verdict | None:
     return None
 
 
-def _runs_old_image(pod: Json, container: Container) -> bool:
+def old_images_stop_by(pod: Json) -> float:
+    """The server's time by which the kubelet will have stopped any container that may run an old image.
+
+    One that started after the change has the old image if that was being pulled, and else the new one under
+    another name. The status looks the same.
+    """
+    grace = integer(section(pod, "spec").get("terminationGracePeriodSeconds")) or 0
+    changed = max(_container_writes(pod), default="")
+    starts = [
+        max(_started(each), changed)
+        for each in containers_of(pod)
+        if each.is_running and _may_run_old_image(pod, each) and not _was_stopped_since(each, changed)
+    ]
+    return parse_time(max(starts)) + grace if starts else -math.inf
+
+
+def _may_run_old_image(pod: Json, container: Container) -> bool:
     """The status may give any name of the image, so another name counts only after a change of the spec."""
     wanted, reported = text(container.spec, "image"), text(container.status, "image")
     if not (wanted and reported) or is_same_image(wanted, reported):
         return False
     if "@" in wanted and text(container.status, "imageID").endswith(wanted.rpartition("@")[2]):
         return False
-    metadata = section(pod, "metadata")
-    writes = [text(write, "time") for write in entries(metadata, "managedFields") if _sets_containers(write)]
     # Before Kubernetes 1.33 a pod has no generation, and only a second writer shows a change.
-    if (integer(metadata.get("generation")) or len(writes)) < 2:
+    return (integer(section(pod, "metadata").get("generation")) or len(_container_writes(pod))) > 1
+
+
+def _runs_old_image(pod: Json, container: Container) -> bool:
+    """A new image restarts its container."""
+    if not _may_run_old_image(pod, container):
         return False
     never_restarted = not container.status.get("restartCount")
-    if not writes:
+    if not (writes := _container_writes(pod)):
         return never_restarted
-    # A new image restarts its container. RFC 3339 times in UTC sort as text.
-    started, changed = text(section(section(container.status, "state"), "running"), "startedAt"), max(writes)
-    return started < changed or (
-        never_restarted and started == changed != text(metadata, "creationTimestamp")
-    )
+    if (started := _started(container)) != (changed := max(writes)):
+        return started < changed
+    is_creation = writes == [text(section(pod, "metadata"), "creationTimestamp")]
+    return never_restarted and not is_creation
+
+
+def _started(container: Container) -> str:
+    return text(section(section(container.status, "state"), "running"), "startedAt")
+
+
+def _was_stopped_since(container: Container, moment: str) -> bool:
+    return "" < moment <= text(container.ending, "finishedAt")
+
+
+def _container_writes(pod: Json) -> list[str]:
+    """When each of their managers last wrote. RFC 3339 times in UTC sort as text."""
+    writes = entries(section(pod, "metadata"), "managedFields")
+    return [text(write, "time") for write in writes if _sets_containers(write)]
 
 
 def _sets_containers(write: Json) -> bool:

@@ -8,6 +8,7 @@ from rollout_watch.base.revision_names import STABLE_FIELDS
 from rollout_watch.diagnosis.facts import EARLY_CRASH
 from rollout_watch.kube.resources import Resource
 from rollout_watch.rules.fields import section
+from rollout_watch.rules.in_place import old_images_stop_by
 from rollout_watch.watch.snapshot import Snapshot
 
 REVISION_READS: Projection = {
@@ -45,6 +46,8 @@ def steady_since(resource: Resource, snapshot: Snapshot, verdict: Verdict) -> fl
         return -math.inf
     if (written := snapshot.status_written) is None:
         return math.inf
+    if is_pod and snapshot.generation != 1:
+        return max(written + EARLY_CRASH, old_images_stop_by(snapshot.body))
     if is_pod or snapshot.has_liveness_probe:
         return written + EARLY_CRASH
     return written + min(EARLY_CRASH, max(0.0, written - snapshot.created))
