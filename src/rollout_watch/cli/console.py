@@ -58,7 +58,7 @@ class Console:
                     while events:
                         await self._show(fail, self._renderer.feed, events[:_EVENTS_PER_WRITE])
                         del events[:_EVENTS_PER_WRITE]
-                    if is_burst:
+                    if is_burst and not mailbox.is_closed:
                         await anyio.sleep(_BURST_PAUSE)
                 ticking.cancel_scope.cancel()
             await self._show(fail, self._renderer.close)

@@ -5,6 +5,8 @@ import gc
 import time
 from contextlib import suppress
 
+from rollout_watch.base.clock import now
+
 _INTERVAL = 2.0
 # Fewer new objects than this are not worth a collection, so an idle daemon makes none.
 _FEW = 1000
@@ -19,7 +21,7 @@ def reclaim_regularly(full_at: float = 0.0) -> None:
 
 def _reclaim(full_at: float) -> None:
     """Ended waits and closed connections are cycles. If they pile up, they leave gaps that stay."""
-    moment, (new, young_collections, older_collections) = asyncio.get_running_loop().time(), gc.get_count()
+    moment, (new, young_collections, older_collections) = now(), gc.get_count()
     is_busy = new > _FEW or young_collections > 0
     if moment >= full_at and (is_busy or older_collections):
         started = time.thread_time()

@@ -38,7 +38,7 @@ class Mailbox:
         # the first event since the last `take` tells, and that one may have been dropped.
         self._believed: dict[Hashable, bool] = {}
         self._arrived = Wakeup()
-        self._closed = False
+        self.is_closed = False
         self._log_size = 0
         # While log streams have to wait: what ends that, and when the reader counts as stalled.
         self._emptied: anyio.Event | None = None
@@ -57,7 +57,7 @@ class Mailbox:
                 self._drop_older_logs()
 
     async def room_for_logs(self, until: float) -> None:
-        if self._log_size > _LOGS_TO_PAUSE and not self._closed:
+        if self._log_size > _LOGS_TO_PAUSE and not self.is_closed:
             if self._emptied is None:
                 self._emptied, self._stalled_at = anyio.Event(), now() + _STALLED
             if now() < (until := min(until, self._stalled_at)):
@@ -65,13 +65,13 @@ class Mailbox:
                     await self._emptied.wait()
 
     def close(self) -> None:
-        self._closed = True
+        self.is_closed = True
         self._resume_logs()
         self._arrived.set()
 
     async def take(self) -> list[Event]:
         """All that has arrived; nothing once the mailbox is closed and empty."""
-        while not (self._events or self._closed):
+        while not (self._events or self.is_closed):
             await self._arrived.wait()
         events, self._events = self._events, []
         if self._skipped is not None:

@@ -102,7 +102,7 @@ class ListWatch:
         decoder = self._metadata_decoder if metadata_only else self.decoder
         query, wants = self._query(scope, decoder), wants or decoder.wants
         listing, limit, token, most_bytes = Listing({}, ""), PAGE_SIZE, "", first_page_bytes
-        unread: list[bytes] = []
+        unread = b""
 
         def read(body: bytes) -> Page:
             page = decoder.page(body)
@@ -110,20 +110,22 @@ class ListWatch:
             listing.version = listing.version or page.version
             return page
 
-        def catch_up() -> None:
-            while unread:
-                read(unread.pop())
+        def read_last_page() -> None:
+            nonlocal unread
+            if unread:
+                read(unread)
+                unread = b""
 
         while True:
             body = await self._reader.page(
-                query, limit=limit, token=token, most_bytes=most_bytes, meanwhile=catch_up
+                query, limit=limit, token=token, most_bytes=most_bytes, meanwhile=read_last_page
             )
             if len(body) == most_bytes:
                 gives_way("bulky")
                 limit = _page_size(body.count(b'"resourceVersion"') - 1, len(body))
                 body = await self._reader.page(query, limit=limit, token=token)
-            if limit == _page_size(limit, len(body) or 1) == PAGE_SIZE and (following := leading_token(body)):
-                unread.append(body)  # It is read while the server writes the next.
+            if _has_small_objects(body, limit) and (following := leading_token(body)):
+                unread = body  # It is read while the server writes the next.
             elif following := (page := read(body)).token:
                 # A selector can leave a page empty, which tells nothing of the objects' size.
                 limit = _page_size(len(page.snapshots), len(body)) if page.snapshots else limit
@@ -171,6 +173,11 @@ class ListWatch:
 def _page_size(objects: int, size: int) -> int:
     """How many objects like these to ask for, with room for some larger ones."""
     return max(1, min(PAGE_SIZE, int(0.75 * PAGE_BYTES * objects / size)))
+
+
+def _has_small_objects(page: bytes, limit: int) -> bool:
+    """Whether the next page can be a full one, without counting those in this."""
+    return limit == PAGE_SIZE and _page_size(limit, len(page) or 1) == PAGE_SIZE
 
 
 def is_older(version: str | None, than: str | None) -> bool:
