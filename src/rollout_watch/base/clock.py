@@ -43,25 +43,34 @@ class ServerClock:
 class Wakeup:
     """A `set` while nobody waits is remembered; several count as one."""
 
+    __slots__ = ("_is_set", "_waiters")
+
     def __init__(self) -> None:
-        self._event = asyncio.Event()
+        # Each stream has one, and an `asyncio.Event` takes twenty times the room.
+        self._is_set = False
+        self._waiters: tuple[asyncio.Future[None], ...] = ()
 
     def set(self) -> None:
-        self._event.set()
+        self._is_set = True
+        for waiter in self._waiters:
+            if not waiter.done():
+                waiter.set_result(None)
 
     def clear(self) -> None:
-        self._event.clear()
+        self._is_set = False
 
     async def wait(self, until: float = math.inf) -> None:
-        if self._event.is_set():
+        if self._is_set:
             await asyncio.sleep(0)  # A task that wakes itself must not starve the streams.
-        elif until == math.inf:
-            await self._event.wait()
         else:
+            loop = asyncio.get_running_loop()
+            self._waiters += (waiter := loop.create_future(),)
             # A cancel scope would cost several times as much, at every timer.
-            timer = asyncio.get_running_loop().call_at(until, self._event.set)
+            timer = loop.call_at(until, self.set) if until < math.inf else None
             try:
-                await self._event.wait()
+                await waiter
             finally:
-                timer.cancel()
-        self._event.clear()
+                self._waiters = tuple(each for each in self._waiters if each is not waiter)
+                if timer is not None:
+                    timer.cancel()
+        self._is_set = False

@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable, Collection
 
 import anyio
+from anyio.abc import TaskGroup
+from anyio.lowlevel import checkpoint
 
-from rollout_watch.base.clock import Wakeup, now
+from rollout_watch.base.clock import now
 from rollout_watch.kube.backoff import Backoff
 from rollout_watch.kube.failures import RequestError
 from rollout_watch.watch.listwatch import PAGE_SIZE, Listing, is_older
@@ -29,10 +31,11 @@ class Claim:
 
 
 class ReadBarrier:
-    def __init__(self, reflector: Reflector) -> None:
-        self._reflector = reflector
+    def __init__(self, tasks: TaskGroup, reflector: Reflector) -> None:
+        self._tasks, self._reflector = tasks, reflector
         self._asking: set[Claim] = set()
-        self._asked = Wakeup()
+        # There is a task only while someone asks, since there can be thousands of streams.
+        self._reading: anyio.CancelScope | None = None
         self._backoff = Backoff()
 
     def holds(self, claim: Claim, as_of: float) -> bool:
@@ -46,9 +49,10 @@ class ReadBarrier:
         # A resumed watch may still be replaying what it missed.
         if max(reflector.listed_at, claim.proven_at) >= max(as_of, reflector.resumed_at):
             return True
-        if claim not in self._asking:
-            self._asking.add(claim)
-            self._asked.set()
+        self._asking.add(claim)
+        if self._reading is None:
+            self._reading = anyio.CancelScope()
+            self._tasks.start_soon(self._answer, self._reading)
         return False
 
     def is_ghost(self, claim: Claim, newcomer: Snapshot) -> bool:
@@ -60,19 +64,23 @@ class ReadBarrier:
     def forget(self, claim: Claim) -> None:
         self._asking.discard(claim)
 
-    async def run(self) -> None:
-        while True:
-            await self._asked.wait()
-            if not self._asking:
-                continue
-            # Everyone who asked in the meantime shares this read.
-            claims, asked_at = list(self._asking), now()
-            version = await self._prove({scope for claim in claims for scope in claim.scopes})
-            self._asking.difference_update(claims)
-            for claim in claims:
-                if version is not None:
-                    claim.proven_at, claim.proven_version = asked_at, version
-                claim.notify()
+    def close(self) -> None:
+        if self._reading is not None:
+            self._reading.cancel()
+
+    async def _answer(self, reading: anyio.CancelScope) -> None:
+        with reading:
+            while self._asking:
+                # Everyone who asked in the meantime shares this read.
+                claims, asked_at = list(self._asking), now()
+                version = await self._prove({scope for claim in claims for scope in claim.scopes})
+                self._asking.difference_update(claims)
+                for claim in claims:
+                    if version is not None:
+                        claim.proven_at, claim.proven_version = asked_at, version
+                    claim.notify()
+                await checkpoint()
+        self._reading = None
 
     async def _prove(self, scopes: set[Scope]) -> str | None:
         """The version that the cache has caught up with; None when a new list is to be the proof."""

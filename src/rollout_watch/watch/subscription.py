@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 
 import anyio
+from anyio.abc import TaskGroup
 
 from rollout_watch.base.clock import now
 from rollout_watch.base.listeners import Listeners
@@ -16,20 +17,19 @@ from rollout_watch.watch.snapshot import Snapshot
 class Stream:
     """A running reflector, its read barrier, and who depends on them."""
 
-    def __init__(self, reflector: Reflector) -> None:
+    def __init__(self, tasks: TaskGroup, reflector: Reflector) -> None:
         self.reflector = reflector
-        self.barrier = ReadBarrier(reflector)
+        self.barrier = ReadBarrier(tasks, reflector)
         self.subscriptions: set[Subscription] = set()
         self._lifetime = anyio.CancelScope()
 
     async def run(self) -> None:
         with self._lifetime:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self.barrier.run)
-                await self.reflector.run()
+            await self.reflector.run()
 
     def close(self) -> None:
         self.reflector.close()
+        self.barrier.close()
         self._lifetime.cancel()
 
 
