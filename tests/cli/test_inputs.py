@@ -5,6 +5,8 @@ import subprocess
 import tomllib
 from pathlib import Path
 
+import pytest
+
 from tests.harness import objects
 from tests.harness.binaries import binary
 from tests.harness.command import SCRIPT, run
@@ -48,6 +50,13 @@ def test_a_repeated_context_or_namespace_takes_the_last_and_warns(cluster, names
         0,
         [f"warning: --{flag} is repeated; only the last counts" for flag in ("context", "namespace")],
     )
+
+
+@pytest.mark.parametrize(("output", "warns"), [("name", True), ("json", False)])
+def test_pin_says_that_names_do_not_tell_a_release(cluster, namespace, output, warns):
+    printed = cluster.kubectl("create", "configmap", "a", "-n", namespace, "-o", output).stdout
+    result = run("wait", "-f", "-", "--pin", "-n", namespace, input=printed, kubeconfig=cluster.kubeconfig)
+    assert (result.code, "give kubectl -o json" in result.stderr) == (0, warns)
 
 
 def test_a_warning_about_a_manifest_is_printed():

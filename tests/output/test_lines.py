@@ -90,6 +90,14 @@ def test_a_cause_is_printed_once_and_then_only_what_changes():
     ]
 
 
+def test_a_countdown_is_printed_while_it_is_true():
+    log = Log()
+    log.after(1, status("web"))
+    settling = status("web", reason="Settling", message="settling, 8s left")
+    assert log.after(0, settling) == ["deployment/web InProgress: settling, 8s left"]
+    assert log.after(7, settling) == []
+
+
 def test_many_objects_are_folded_into_counts():
     log = Log()
     stuck = [status(f"w{n}", causes=(PULL,)) for n in range(20)]

@@ -73,6 +73,12 @@ def test_how_a_revision_may_be_named(wanted, revision, is_named):
     assert names_revision(wanted, (revision,)) is is_named
 
 
+@virtual
+async def test_too_short_a_start_of_a_commit_is_said_to_be(scene):
+    report = await scene.outcome("timeout", kustomization(scene, MINE), revision="bbb", timeout=5)
+    assert report.blocking[0].hint == "if bbb is the start of a commit, give at least 4 characters"
+
+
 def test_inventory_ids():
     ids = ["_system__view_rbac.authorization.k8s.io_ClusterRole", "a_web__Service"]
     found = inventory({"status": {"inventory": {"entries": [{"id": each, "v": "v1"} for each in ids]}}})

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rollout_watch.base import log
 from rollout_watch.base.errors import InputError
 from rollout_watch.cli.ending import EXIT_CODES, Ending
 from rollout_watch.cli.flags import ClusterFlags, Files, OptionParser, OutputFlags, ServerFlags
@@ -88,10 +89,13 @@ def _targets(words: Sequence[str], files: Files, options: WaitOptions, default_t
         return parse_arguments(words, selector=options.selector, select_all=options.select_all)
     if words:
         raise InputError(f"{words[0]!r} cannot be combined with -f; each file needs its own -f")
-    return read_targets(
+    targets = read_targets(
         files.paths,
         recursive=files.recursive,
         selector=options.selector,
         timeout=_INPUT_PATIENCE if options.timeout == 0 else options.timeout,
         deleting=options.goal == "delete",
     )
+    if options.pin and any(isinstance(target.type, str) for target in targets):
+        log.warning("--pin cannot tell your release from a list of names; give kubectl -o json")
+    return targets

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from rollout_watch.base.limits import MOST_EXAMPLES, MOST_NODES
 from rollout_watch.base.model import Cause
 from rollout_watch.diagnosis.causes import NO_FINDINGS, CauseBuilder, Findings, Measure, Mention
 from rollout_watch.diagnosis.facts import Pod
@@ -13,8 +14,6 @@ from rollout_watch.diagnosis.multiset import Multiset
 from rollout_watch.rules import Symptom
 from rollout_watch.rules.symptoms import NODE_NOT_READY
 
-_EXAMPLES = 3
-_MOST_NODES = 10
 _MOST_CAUSES = 8
 _FAULTS: tuple[Measure, ...] = ("active fault", "idle fault")
 
@@ -56,9 +55,9 @@ class _Group:
             self.key[0],
             _naming_nodes(nodes) if is_of_nodes else self.key[1],
             count=len(names) or 1,
-            examples=tuple(names[:_EXAMPLES]),
+            examples=tuple(names[:MOST_EXAMPLES]),
             logs=logs.of(*next(iter(self.symptoms.values()))) if logs and self.symptoms else None,
-            nodes=tuple(nodes[:_MOST_NODES]),
+            nodes=tuple(nodes[:MOST_NODES]),
         )
 
 
@@ -121,5 +120,5 @@ class Tally:
 def _naming_nodes(nodes: list[str]) -> str:
     if len(nodes) == 1:
         return f"node {nodes[0]} is NotReady"
-    more = f" and {len(nodes) - _EXAMPLES} more" if len(nodes) > _EXAMPLES else ""
-    return f"nodes {', '.join(nodes[:_EXAMPLES])}{more} are NotReady"
+    more = f" and {len(nodes) - MOST_EXAMPLES} more" if len(nodes) > MOST_EXAMPLES else ""
+    return f"nodes {', '.join(nodes[:MOST_EXAMPLES])}{more} are NotReady"

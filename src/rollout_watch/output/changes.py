@@ -28,6 +28,8 @@ class Changes:
         self._troubles: set[tuple[Status, str]] = set()
         # Among what is pending: an object has another status, or a kind of trouble is new to this wait.
         self.has_new_status = self.has_new_trouble = False
+        # And a message that says how long is left, which will not stay true.
+        self.has_countdown = False
 
     def __bool__(self) -> bool:
         return bool(self._pending)
@@ -45,6 +47,7 @@ class Changes:
             self._pending.pop(key, None)
             return
         self._pending[key] = event
+        self.has_countdown |= event.reason == "Settling"
         if standing_of(event, self._options) <= Standing.TROUBLED:
             troubles = {
                 (event.status, reason) for reason in (event.reason, *(c.reason for c in event.causes))
@@ -55,7 +58,7 @@ class Changes:
     def take(self, *, only_done: bool = False) -> list[list[Line]]:
         """The lines of each group of objects."""
         events, self._pending = list(self._pending.values()), {}
-        self.has_new_status = self.has_new_trouble = False
+        self.has_new_status = self.has_new_trouble = self.has_countdown = False
         if only_done:
             events = [event for event in events if standing_of(event, self._options) is Standing.DONE]
         groups = fold(events, _MAX_GROUPS)

@@ -6,6 +6,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from rollout_watch.base.events import StatusEvent
+from rollout_watch.base.limits import MOST_EXAMPLES, MOST_NODES
 from rollout_watch.base.model import Cause, Result, Status
 from rollout_watch.output.standings import problem_of
 from rollout_watch.output.text import Line, Style, indent
@@ -13,8 +14,6 @@ from rollout_watch.output.wording import cause_lines, plural
 
 State = TypeVar("State", StatusEvent, Result)
 
-_EXAMPLES = 3
-_MAX_NODES = 10
 _MAX_CAUSES = 8
 
 
@@ -45,8 +44,8 @@ def merged(causes: Iterable[Cause]) -> list[Cause]:
     found: dict[Hashable, Cause] = {}
     for cause in causes:
         if earlier := found.get(key := cause_key(cause)):
-            examples = (*earlier.examples, *cause.examples)[:_EXAMPLES]
-            nodes = tuple(dict.fromkeys((*earlier.nodes, *cause.nodes)))[:_MAX_NODES]
+            examples = (*earlier.examples, *cause.examples)[:MOST_EXAMPLES]
+            nodes = tuple(dict.fromkeys((*earlier.nodes, *cause.nodes)))[:MOST_NODES]
             cause = replace(cause, count=earlier.count + cause.count, examples=examples, nodes=nodes)
         found[key] = cause
     return list(found.values())
@@ -63,7 +62,7 @@ class ShownCauses:
         known = [cause for cause in causes if cause_key(cause) in self._shown_under]
         new = [cause for cause in causes if cause_key(cause) not in self._shown_under]
         if known:
-            reasons = ", ".join(dict.fromkeys(cause.reason for cause in known[:_EXAMPLES]))
+            reasons = ", ".join(dict.fromkeys(cause.reason for cause in known[:MOST_EXAMPLES]))
             first = self._shown_under[cause_key(known[0])]
             line = [*line, (f"; {reasons} as for {first}", Style.YELLOW)]
         self._shown_under |= dict.fromkeys(map(cause_key, new[:_MAX_CAUSES]), name)

@@ -63,7 +63,7 @@ class LineRenderer(Renderer):
                 self._finished = True
                 # The ending speaks of the rest.
                 lines += self._changed(only_done=True) + closing_lines(event, self._options, self._names)
-        if self._changes.has_new_status and len(self._standings) <= _FEW:
+        if (self._changes.has_new_status or self._changes.has_countdown) and len(self._standings) <= _FEW:
             lines += self._changed()
         return encode(lines, color=self._options.color)
 

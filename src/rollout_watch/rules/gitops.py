@@ -10,7 +10,8 @@ from rollout_watch.base.projection import keys
 from rollout_watch.rules.fields import describe, dig, entries, find_condition, section, steady, text, truth
 
 SYNC_READS = keys("status", "operation", "spec.kubeConfig", "spec.destination")
-_COMMIT = re.compile(r"[0-9a-f]{4,}")
+SHORTEST_COMMIT = 4
+_COMMIT = re.compile(rf"[0-9a-f]{{{SHORTEST_COMMIT},}}")
 _FLUX_REVISION = re.compile(r"(?:(.*)@)?[a-z0-9]+:([0-9a-f]+)|(.*)/([0-9a-f]{40})")
 # Flux tries again at every interval, but with the same commit these end the same way.
 _FINAL_REASONS = ("BuildFailed", "HealthCheckFailed")

@@ -36,7 +36,7 @@ def confine(
     name = query.resource.name
     parts = [part for part in watched if part.query.resource.name == name]
     if not parts:
-        raise OutOfBounds(f"this daemon does not watch {name}")
+        raise OutOfBounds(f"this daemon does not watch {name}; leave them out, or add them to its types")
     labels = parts[0].query.selections[0].labels
     if labels is not None:
         diagnoses_others = daemon.diagnose and (more_to_come or len(parts) < len(watched))

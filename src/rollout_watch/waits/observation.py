@@ -316,5 +316,6 @@ def _no_match(query: ResourceQuery) -> Result:
     message = (
         f"no {resource.name} match {scope.labels.text}" if scope.labels else f"there are no {resource.name}"
     )
-    verdict = Verdict(Status.NOT_FOUND, "NoMatch", message, hint="check the namespace and the selector")
+    hint = "check the namespace" + (" and the selector" if scope.labels else "")
+    verdict = Verdict(Status.NOT_FOUND, "NoMatch", message, hint=hint)
     return result_of(ObjectRef(resource.api_version, resource.kind, scope.namespace, None), verdict, None)

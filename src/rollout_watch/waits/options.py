@@ -185,7 +185,9 @@ class WaitOptions:
         not_over_http="the daemon judges by its own --rules",
     )
     strict: Option[bool, bool] = switch(
-        "--strict", "An assumed verdict does not count as ready.", on="wait status check"
+        "--strict",
+        "An assumed verdict does not count as ready, unless settling was only cut short.",
+        on="wait status check",
     )
     assume_ready: Option[str | Iterable[str], tuple[str, ...]] = Option(
         (),

@@ -82,7 +82,8 @@ def read_status(obj: Json, context: Context) -> Verdict:
 
 
 def findings(obj: Json, status: Json, job: str = "") -> list[Finding]:
-    activity, status = read_activity(status) if job else (), without_bulk(status)
+    activity = read_activity(status) if job else ()  # It reads times, which count as bulk.
+    status = without_bulk(status)
     conditions = list(read_conditions(obj, status, job))
     values = list(read_values(status, "status", job))
     ready = any(found.weight is Weight.PROOF and found.word == "Ready" for found in conditions)

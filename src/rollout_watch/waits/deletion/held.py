@@ -1,6 +1,7 @@
 """Names what holds up a deletion in the foreground, or that of a namespace."""
 
 from rollout_watch.base.clock import now
+from rollout_watch.base.limits import MOST_EXAMPLES
 from rollout_watch.base.model import Cause, Kind, ObjectRef, Status
 from rollout_watch.base.scheduler import Timer
 from rollout_watch.kube.resources import is_built_in
@@ -14,7 +15,6 @@ _FINALIZER = "foregroundDeletion"
 # Most deletions end sooner, and then nothing more is read.
 _EXPLAIN_AFTER = 1.5
 _DEBOUNCE = 0.15
-_EXAMPLES = 3
 # No request finds an object's dependents, so these are the kinds that are searched, beside pods' owners.
 _OF_BUILT_INS = (REPLICA_SET, JOB)
 _OF_OPERATORS = (
@@ -110,7 +110,7 @@ def _causes(dependents: list[Relative], cluster: Cluster) -> tuple[Cause, ...]:
     causes = []
     for (kind, why), alike in groups.items():
         first, resource = alike[0], cluster.discovery.latest.by_kind(kind)
-        names = tuple(each.key[1] for each in alike[:_EXAMPLES] if kind.kind == POD.kind)
+        names = tuple(each.key[1] for each in alike[:MOST_EXAMPLES] if kind.kind == POD.kind)
         ref = ObjectRef((resource or kind).api_version, kind.kind, *first.key, first.uid)
         causes.append(Cause("DependentRemains", why, len(alike), names, object=ref))
     return tuple(causes)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from rollout_watch.base.limits import MOST_EXAMPLES
 from rollout_watch.base.model import Awaited, Cause, Child, ObjectRef, Status
 from rollout_watch.waits.goal.assessment import Assessment, Owned, OwnedObject, Subject
 
 _MOST_CHILDREN = 20
-_EXAMPLES = 3
 _FORBIDDEN = (
     "what custom resources own cannot be read, so they are judged by their status alone; that takes list "
     "and watch on workloads, Jobs, pods and the kinds in between (--shallow does without)"
@@ -109,7 +109,7 @@ def _causes(own: Sequence[Cause], unready: Sequence[OwnedObject]) -> tuple[Cause
             if (alike := merged.get((cause.reason, cause.message))) is None:
                 merged[cause.reason, cause.message] = replace(cause, object=ref)
             else:
-                examples = (*alike.examples, *cause.examples)[:_EXAMPLES]
+                examples = (*alike.examples, *cause.examples)[:MOST_EXAMPLES]
                 merged[cause.reason, cause.message] = replace(
                     alike, count=alike.count + cause.count, examples=examples
                 )

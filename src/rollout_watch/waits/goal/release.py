@@ -88,7 +88,7 @@ def judge_release(subject: Subject, snapshot: Snapshot, last: Release, options: 
         if other_image is not None:
             return Release(other_image, uses=uses)
         if unapplied and (options.pin or options.strict):
-            return Release(_waiting(verdict, "NotApplied", unapplied, "apply the manifest, or sync it"))
+            return Release(_not_applied(verdict, unapplied))
         followed = Followed(version, snapshot.uid, snapshot.generation, is_awaited=not unapplied)
     elif not last.is_replaced and subject.last is not None and subject.last.verdict.causes:
         followed = replace(followed, causes=subject.last.verdict.causes)
@@ -106,8 +106,7 @@ def judge_release(subject: Subject, snapshot: Snapshot, last: Release, options: 
         notice = NEWER_ROLLOUT
     followed = _brought_up_to_date(followed, version, snapshot)
     if unapplied and options.strict:
-        held = _waiting(verdict, "NotApplied", unapplied, "apply the manifest, or sync it")
-        return Release(held, followed, notice=notice)
+        return Release(_not_applied(verdict, unapplied), followed, notice=notice)
     doubts = followed.doubt, unapplied and f"{unapplied}; --pin waits for the manifest's images"
     doubt = "; ".join(filter(None, doubts)) or None
     return Release(_held_back(verdict) if uses else None, followed, doubt, notice, uses)
@@ -193,6 +192,10 @@ def _held_back(verdict: Verdict) -> Verdict | None:
         message = f"its template has the image, but no pod does: {verdict.message}"
         return _waiting(verdict, "OtherImage", message, "lower its partition, or delete its pods")
     return None
+
+
+def _not_applied(verdict: Verdict, difference: str) -> Verdict:
+    return _waiting(verdict, "NotApplied", difference, "apply the manifest, or sync it")
 
 
 def _waiting(verdict: Verdict, reason: str, message: str, hint: str | None = None) -> Verdict:

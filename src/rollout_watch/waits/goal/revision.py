@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rollout_watch.base.duration import format_duration
 from rollout_watch.base.model import Awaited, Status, Verdict
 from rollout_watch.rules.fields import one_line
-from rollout_watch.rules.gitops import Sync, names_revision
+from rollout_watch.rules.gitops import SHORTEST_COMMIT, Sync, names_revision
 from rollout_watch.rules.verdicts import as_reason
 from rollout_watch.waits.goal.release import Release, superseded
 from rollout_watch.waits.goal.successor import Followed, Successor
@@ -35,6 +35,8 @@ def judge_revision(
         at = f"is at revision {running}" if running else "has applied no revision"
         message = f"{at}, not yet {wanted}; {verdict.message}"
         hint = verdict.hint or "check that its source has fetched that revision, and has not passed it by"
+        if len(wanted) < SHORTEST_COMMIT:
+            hint = f"if {wanted} is the start of a commit, give at least {SHORTEST_COMMIT} characters"
         held = Verdict(Status.IN_PROGRESS, "OtherRevision", message, verdict.rule, hint=hint)
         release = Release(held, passed=earlier.union(sync.applied))
     elif not running or running == followed.version:
