@@ -121,6 +121,37 @@ async def test_events_about_what_is_gone_are_let_go_and_the_causes_stay(scene):
 
 
 @virtual
+async def test_a_new_list_brings_the_events_that_were_missed_but_not_those_let_go(scene):
+    web = scene.apply(deployment, image=HOLD)
+    wait = await scene.follow(web, timeout=300)
+    for number in range(700):
+        scene.warn(gone(scene, number), "BackOff", "long ago", age=600)
+    await asyncio.sleep(30)
+    before = set(kept(await scene.tracker(), "events"))
+    scene.server.outage(3)
+    missed = scene.warn(web, "Odd", "while the server was away")
+    scene.server.compact()
+    await wait.cause("Odd")
+    assert len(before) == 500
+    assert set(kept(await scene.tracker(), "events")) == before | {missed["metadata"]["name"]}
+
+
+@virtual
+async def test_events_are_heard_after_a_restore_although_some_were_let_go(scene):
+    web = scene.apply(deployment, image=HOLD)
+    wait = await scene.follow(web, timeout=300)
+    await asyncio.sleep(5)
+    backup = dict(scene.server.objects), scene.server.version
+    for number in range(700):
+        scene.warn(gone(scene, number), "BackOff", "long ago", age=600)
+    await asyncio.sleep(30)
+    scene.server.outage(3)
+    scene.server.restore(*backup)
+    scene.warn(web, "Odd", "with a version that was used before")
+    await wait.cause("Odd")
+
+
+@virtual
 async def test_one_object_keeps_its_newest_hundred_events(scene):
     web = scene.apply(deployment, image=HOLD)
     wait = await scene.follow(web)

@@ -37,7 +37,7 @@ class EventRetention:
             for cache in {watch.held[0].cache for watch in self._watches.of(topic) if watch.held}:
                 for key in self._surplus(events):
                     if (snapshot := cache.objects.get(key)) is not None:
-                        cache.remove(snapshot)
+                        cache.evict(snapshot)
 
     def _surplus(self, events: Index[ObjectEvent]) -> list[Key]:
         surplus: list[Key] = []

@@ -16,6 +16,7 @@ class Cache:
         # So that a stream for each namespace costs no more than one for all.
         self._by_namespace: dict[str | None, dict[Key, None]] = {}
         self.listeners: list[Listener] = []
+        self.has_evicted = False
 
     def put(self, new: Snapshot) -> None:
         old = self.objects.get(new.key)
@@ -44,6 +45,11 @@ class Cache:
                 del self._by_namespace[last.key[0]]
             for listener in self.listeners:
                 listener(last, True)
+
+    def evict(self, snapshot: Snapshot) -> None:
+        """Let go of an object that still exists. It comes back when it changes, but not with a new list."""
+        self.has_evicted = True
+        self.remove(snapshot)
 
     def replace(self, scope: Scope, listed: dict[Key, Snapshot], *, after_gap: bool) -> None:
         """Swap in a whole list at once, so that nobody sees half of it."""

@@ -19,6 +19,7 @@ from rollout_watch.watch.decoder import Decoder, LineBuffer
 from rollout_watch.watch.listwatch import PAGE_BYTES, Listing, ListWatch, is_older
 from rollout_watch.watch.rights import REFUSALS, Rights, Verb
 from rollout_watch.watch.scope import Excess, Scope
+from rollout_watch.watch.snapshot import Snapshot
 
 _WATCH_SECONDS = (45, 60)
 # A resumed watch can still answer 410, so it has to last this long to count.
@@ -132,13 +133,7 @@ class Reflector:
         if self._rights.may_try("list"):
             self._verb = "list"
             try:
-                first_page_bytes = _BULK if self.serves_few else PAGE_BYTES
-                return await self.source.list(
-                    self.scope,
-                    first_page_bytes=first_page_bytes,
-                    gives_way=self._on_excess,
-                    reuse=self.cache.or_held,
-                )
+                return await self._list_all()
             except ApiError as error:
                 if error.code not in REFUSALS or "list" in self._rights.granted or not self._is_one_object():
                     raise
@@ -147,6 +142,22 @@ class Reflector:
         if self._rights.may_try("list"):
             self._rights.give_up("list")
         return listing
+
+    async def _list_all(self) -> Listing:
+        listing = await self.source.list(
+            self.scope,
+            first_page_bytes=_BULK if self.serves_few else PAGE_BYTES,
+            gives_way=self._on_excess,
+            wants=self._was_not_evicted if self.cache.has_evicted else None,
+            reuse=self.cache.or_held,
+        )
+        if self.cache.has_evicted and is_older(listing.version, self.position):
+            self.position = ""  # The server went back in time, so old versions may be new objects.
+            return await self._list_all()
+        return listing
+
+    def _was_not_evicted(self, listed: Snapshot) -> bool:
+        return listed.key in self.cache.objects or not is_older(listed.version, self.position)
 
     def _is_one_object(self) -> bool:
         needs_namespace = self.source.resource.namespaced
