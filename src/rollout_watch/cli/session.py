@@ -31,14 +31,18 @@ def run_session(
     def on_write(last: Event) -> None:
         ending.saw(last)
         if last.type != "summary":
-            selector.note_write()
+            selector.note_activity()
+
+    async def paced_job(tracker: ServiceTracker) -> int:
+        tracker.on_watch_events(selector.note_activity)
+        return await job(tracker)
 
     tracker, console = (
         ServiceTracker(**cluster._asdict()),
         Console(renderer, json_logs=output.format == "json", quiet=output.quiet),
     )
     with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner:
-        return runner.run(_session(job, tracker, console, ending, on_write))
+        return runner.run(_session(paced_job, tracker, console, ending, on_write))
 
 
 async def _session(

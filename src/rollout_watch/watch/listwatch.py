@@ -53,6 +53,7 @@ class ListWatch:
         self.redefined: Listeners[[]] = Listeners()
         # Also for changes that discovery does not show, such as to the schema.
         self.maybe_redefined: Listeners[[]] = Listeners()
+        self.events_arrived: Listeners[[]] = Listeners()
         self._relocating = False
         self._read_as(resource, detail)
 

@@ -225,6 +225,7 @@ class Reflector:
                 (cache.put if wants is None or wants(snapshot) else cache.remove)(snapshot)
             self.position = snapshot.version or self.position
         self.source.counts["events"] += len(changes)
+        self.source.events_arrived.notify()
         if error is not None:
             raise error
         self.progress.set()

@@ -25,7 +25,7 @@ _ABSENT = "\1"
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _ERROR = re.compile("err|fail", re.IGNORECASE)
 # A part's name matters only if it has one of these in it.
-_TELLING_NAME = re.compile("|".join(sorted({*ASIDES, *STATE_NOUNS, *map(str.lower, MIRRORS), "scale"})))
+_TELLING_WORDS = {*ASIDES, *STATE_NOUNS, *map(str.lower, MIRRORS), "scale"}
 _TIME_ENDINGS = ("Time", "Timestamp", "At")
 _SCALARS = {str, int, float, type(None)}
 # Parts are read down to this level, and their conditions lie one below.
@@ -51,8 +51,9 @@ def without_bulk(holder: Json) -> Json:
     kept = {key: value for key, value in holder.items() if type(value) not in unread or key in read}
     names = [key for key, value in kept.items() if type(value) is dict and "type" not in value]
     names = [key for key in names if not _ERROR.search(key)] if read else names
-    telling = _wording([name if _TELLING_NAME.search(name.lower()) else "" for name in names])
-    repeats = set(names).difference([names[i] for i in _firsts([kept[key] for key in names], [telling])])
+    telling = _keys_with(_words_in(names, _TELLING_WORDS), names)
+    by_name = [_wording([name if name in telling else "" for name in names])] if telling else []
+    repeats = set(names).difference([names[i] for i in _firsts([kept[key] for key in names], by_name)])
     return {key: value for key, value in kept.items() if key not in repeats}
 
 
@@ -62,9 +63,17 @@ def _are_text(keys: Collection[object]) -> bool:
 
 
 def _read_keys(keys: Collection[str]) -> set[str]:
-    text = "\n".join(keys).lower()
-    words = [word for word in _SHORTEST_WORDS if word in text]
+    words = _words_in(keys, _SHORTEST_WORDS)
     words += _AIMS if "current" in words or "observed" in words else ()
+    return _keys_with(words, keys)
+
+
+def _words_in(keys: Collection[str], words: Collection[str]) -> list[str]:
+    text = "\n".join(keys).lower()
+    return [word for word in words if word in text]
+
+
+def _keys_with(words: list[str], keys: Collection[str]) -> set[str]:
     search = re.compile("|".join(words)).search
     return {key for key in keys if search(key.lower())} if words else set()
 
