@@ -13,10 +13,13 @@ _FEW = 1000
 # A full one stops everything, so a long one must be rare. The pause after it is this many times the square of
 # its duration: 2 s after 30 ms, and 3 minutes after the 0.3 s that 150,000 pods take.
 _RESTRAINT = 2000
+_M_ARENA_MAX = -8
 
 
-def reclaim_regularly(full_at: float = 0.0) -> None:
-    asyncio.get_running_loop().call_later(_INTERVAL, _reclaim, full_at)
+def reclaim_regularly() -> None:
+    # Each thread would get a heap of its own, whose gaps no other could fill.
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
+    _reclaim(0.0)
 
 
 def _reclaim(full_at: float) -> None:
@@ -26,15 +29,15 @@ def _reclaim(full_at: float) -> None:
     if moment >= full_at and (is_busy or older_collections):
         started = time.thread_time()
         gc.collect()
-        _trim_heap()
+        _call_glibc("malloc_trim", 0)
         full_at = moment + _RESTRAINT * (time.thread_time() - started) ** 2
     elif is_busy:
         gc.collect(1)
-    reclaim_regularly(full_at)
+    asyncio.get_running_loop().call_later(_INTERVAL, _reclaim, full_at)
 
 
-def _trim_heap() -> None:
-    with suppress(ImportError, AttributeError):  # Only glibc has it, and needs it.
+def _call_glibc(function: str, *arguments: int) -> None:
+    with suppress(ImportError, AttributeError):  # Only glibc has these, and needs them.
         import ctypes
 
-        ctypes.pythonapi.malloc_trim(ctypes.c_size_t(0))
+        getattr(ctypes.pythonapi, function)(*map(ctypes.c_long, arguments))

@@ -56,7 +56,7 @@ class ImageRef(NamedTuple):
         return live.digest == self.digest if self.digest else (live.tag or "latest") == (self.tag or "latest")
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=128)
 def parse_image(text: str) -> ImageRef:
     """Any text gives a result, since the API server checks none."""
     name, _, digest = text.strip().partition("@")

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Collection
 
 import anyio
-from anyio.abc import TaskGroup
 from anyio.lowlevel import checkpoint
 
 from rollout_watch.base.clock import now
@@ -31,10 +30,10 @@ class Claim:
 
 
 class ReadBarrier:
-    def __init__(self, tasks: TaskGroup, reflector: Reflector) -> None:
-        self._tasks, self._reflector = tasks, reflector
+    def __init__(self, reflector: Reflector) -> None:
+        self._reflector = reflector
         self._asking: set[Claim] = set()
-        # There is a task only while someone asks, since there can be thousands of streams.
+        self._is_busy = False
         self._reading: anyio.CancelScope | None = None
         self._backoff = Backoff()
 
@@ -50,9 +49,9 @@ class ReadBarrier:
         if max(reflector.listed_at, claim.proven_at) >= max(as_of, reflector.resumed_at):
             return True
         self._asking.add(claim)
-        if self._reading is None:
-            self._reading = anyio.CancelScope()
-            self._tasks.start_soon(self._answer, self._reading)
+        if not self._is_busy:
+            self._is_busy = True
+            reflector.source.start_in_turn(self._answer)
         return False
 
     def is_ghost(self, claim: Claim, newcomer: Snapshot) -> bool:
@@ -68,9 +67,9 @@ class ReadBarrier:
         if self._reading is not None:
             self._reading.cancel()
 
-    async def _answer(self, reading: anyio.CancelScope) -> None:
-        with reading:
-            while self._asking:
+    async def _answer(self) -> None:
+        with anyio.CancelScope() as self._reading:
+            while self._asking and not self._reflector.closed:
                 # Everyone who asked in the meantime shares this read.
                 claims, asked_at = list(self._asking), now()
                 version = await self._prove({scope for claim in claims for scope in claim.scopes})
@@ -80,7 +79,7 @@ class ReadBarrier:
                         claim.proven_at, claim.proven_version = asked_at, version
                     claim.notify()
                 await checkpoint()
-        self._reading = None
+        self._is_busy, self._reading = False, None
 
     async def _prove(self, scopes: set[Scope]) -> str | None:
         """The version that the cache has caught up with; None when a new list is to be the proof."""

@@ -103,7 +103,7 @@ class Informer:
         reflector = Reflector(self.source, self.cache, scope)
         reflector.changed.add(self._on_state)
         reflector.too_wide.add(self._narrow)
-        stream = self._streams[scope] = Stream(self._tasks, reflector)
+        stream = self._streams[scope] = Stream(reflector)
         self._tasks.start_soon(stream.run)
         return stream
 

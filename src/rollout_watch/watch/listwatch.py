@@ -1,11 +1,12 @@
 """One resource on the server, as whole lists and as batches of changes."""
 
-from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager
 
 import anyio
 from anyio.abc import TaskGroup
+from anyio.lowlevel import checkpoint
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -48,6 +49,7 @@ class ListWatch:
         self.counts, self.is_private = counts, detail.is_private
         # Narrow rights can take a stream for each of thousands of names.
         self.list_slots = anyio.Semaphore(FEW, fast_acquire=True)
+        self._jobs: deque[Callable[[], Coroutine[None, None, None]]] = deque()
         # What was read so far no longer will do.
         self.outdated: Listeners[[]] = Listeners()
         self.redefined: Listeners[[]] = Listeners()
@@ -88,6 +90,20 @@ class ListWatch:
         if not self._relocating:
             self._relocating = True
             self._tasks.start_soon(relocate_once)
+
+    def start_in_turn(self, job: Callable[[], Coroutine[None, None, None]]) -> None:
+        """For a job that begins with a list. Thousands can wait for a slot, and need no task until then."""
+
+        async def start_each() -> None:
+            while self._jobs:
+                async with self.list_slots:
+                    self._tasks.start_soon(self._jobs[0])
+                await checkpoint()  # So that it takes the slot first.
+                self._jobs.popleft()
+
+        self._jobs.append(job)
+        if len(self._jobs) == 1:
+            self._tasks.start_soon(start_each)
 
     async def list(
         self,

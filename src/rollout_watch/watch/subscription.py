@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection
 
 import anyio
-from anyio.abc import TaskGroup
 
 from rollout_watch.base.clock import now
 from rollout_watch.base.listeners import Listeners
@@ -17,9 +16,9 @@ from rollout_watch.watch.snapshot import Snapshot
 class Stream:
     """A running reflector, its read barrier, and who depends on them."""
 
-    def __init__(self, tasks: TaskGroup, reflector: Reflector) -> None:
+    def __init__(self, reflector: Reflector) -> None:
         self.reflector = reflector
-        self.barrier = ReadBarrier(tasks, reflector)
+        self.barrier = ReadBarrier(reflector)
         self.subscriptions: set[Subscription] = set()
         self._lifetime = anyio.CancelScope()
 
