@@ -19,7 +19,7 @@ _LOG_BACKLOG = 1000
 # After this many events at once more will follow, and fewer, larger writes are cheaper.
 _BURST = 8
 _BURST_PAUSE = 0.015
-_EVENTS_PER_WRITE = 2000
+_EVENTS_PER_WRITE = 500
 
 
 class Console:
