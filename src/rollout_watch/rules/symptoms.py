@@ -227,6 +227,8 @@ def _marked_unready(pod: Json, containers: list[Container]) -> tuple[Symptom, ..
 
 def _steady(message: str, pod: Json) -> str:
     """The message without what differs between pods or between attempts."""
+    if not message:
+        return ""
     name, message = text(section(pod, "metadata"), "name"), excerpt(message)
     # Only generated names: a bare pod called "web" may well miss a ConfigMap called "web".
     if "-" in name and name in message:
