@@ -76,6 +76,9 @@ def test_an_undo_to_a_revision_from_before_the_daemon_is_a_rollback(api, cluster
         api.create(build("web", namespace))
     kubectl("get", "pods")
     kubectl("set", "image", "deploy/web", "sts/web", "ds/web", "app=app:v2")
+    # Revisions are told apart by the second in which they were made.
+    second = int(time.time())
+    until(lambda: int(time.time()) > second)
     with Daemon(cluster.kubeconfig, namespace, types=("deploy", "sts", "ds")) as daemon:
         kubectl("rollout", "undo", "deploy/web", "sts/web", "ds/web")
         phases_become(daemon, "", *["completed"] * 3)

@@ -5,6 +5,7 @@ from unittest.mock import patch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from rollout_watch.base.clock import Wakeup
 from rollout_watch.base.events import RolloutEvent, StreamEvent, status_event
 from rollout_watch.base.model import ObjectRef, Status, Verdict
 from rollout_watch.status import mailbox as mailbox_module
@@ -44,7 +45,7 @@ class World:
 def take(mailbox):
     """What is there now, or None if `take` would wait."""
     try:
-        with patch.object(mailbox._arrived, "wait", lambda: asyncio.sleep(0)):
+        with patch.object(Wakeup, "wait", lambda _: asyncio.sleep(0)):
             mailbox.take().send(None)
     except StopIteration as done:
         return done.value

@@ -152,17 +152,6 @@ async def test_events_are_heard_after_a_restore_although_some_were_let_go(scene)
 
 
 @virtual
-async def test_the_pulls_of_pods_that_are_gone_are_all_let_go(scene):
-    wait = await scene.follow(scene.apply(deployment, image=MISSING), grace=None)
-    await wait.cause("ImagePullBackOff")
-    pull = scene.warn(gone(scene, 0), "Pulling", "an image", type="Normal")["metadata"]["name"]
-    await asyncio.sleep(60)
-    assert pull in kept(await scene.tracker(), "events")
-    await asyncio.sleep(90)
-    assert pull not in kept(await scene.tracker(), "events")
-
-
-@virtual
 async def test_one_object_keeps_its_newest_hundred_events(scene):
     web = scene.apply(deployment, image=HOLD)
     wait = await scene.follow(web)

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tests.harness.objects import deployment, pod
-from tests.virtual import CRASH, MANUAL, reasons, running, virtual, waiting
+from tests.virtual import CRASH, MANUAL, MISSING, reasons, running, virtual, waiting
 
 
 def fail_pull(scene, sick):
@@ -101,3 +101,13 @@ async def test_one_of_two_containers_with_the_same_image_may_get_it(scene):
     await wait.cause("ImagePullBackOff")
     scene.report(target, running(), waiting("ImagePullBackOff", f'Back-off pulling image "{MANUAL}"'))
     assert "not found" in (await wait.ends("failed")).blocking[0].causes[0].message
+
+
+@virtual
+async def test_a_long_pull_is_known_to_a_wait_that_starts_beside_another(scene):
+    obj, sick = await first_error(scene)
+    await scene.follow(scene.apply(deployment, "other", image=MISSING))
+    await asyncio.sleep(15)
+    start_pull(scene, sick)
+    await asyncio.sleep(150)
+    await scene.outcome("timeout", obj, timeout=200, grace=60)

@@ -64,6 +64,12 @@ async def test_streams_do_not_fill_its_pool(client, server):
         assert (await client.request("GET", server.url, _request_timeout=10)).status == 200
 
 
+async def test_a_connector_that_checks_no_certificate_is_followed_in_that(client):
+    await client.rest_client.close()
+    client.rest_client.pool_manager = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=False))
+    assert await get(None, api_client=client) == b"{}"
+
+
 async def test_its_own_connector_is_used_and_does_not_hang_when_full(client, server, monkeypatch):
     class Custom(aiohttp.TCPConnector):
         pass

@@ -142,6 +142,13 @@ def test_times_tell_parts_apart_whose_conditions_are_a_log():
     assert judge({"conditions": [READY], "members": [*recovered, part(TIMES[3])]}).status == "InProgress"
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest-first", "newest-first"])
+def test_within_one_second_the_order_of_a_log_tells_what_is_newest(order):
+    log = [("Ready", TIMES[0]), ("Ready", TIMES[1]), ("Failed", TIMES[1])][::order]
+    conditions = [{**READY, "type": name, "lastTransitionTime": at} for name, at in log]
+    assert judge({"conditions": conditions}).status == "Failed"
+
+
 def test_a_job_that_has_started_is_running_however_many_fields_it_has():
     status = {"startTime": TIMES[0], **{f"key{n}": "x" for n in range(100)}}
     assert judge(status, "ExportJob").reason == "Running"

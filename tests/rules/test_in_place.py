@@ -5,7 +5,7 @@ import math
 import pytest
 
 from rollout_watch import evaluate
-from rollout_watch.base.clock import parse_time
+from rollout_watch.base.timestamps import parse_time
 from rollout_watch.rules.in_place import old_images_stop_by
 from tests.rules.support import build, cached, rule_for
 
@@ -67,12 +67,19 @@ def test_another_tag_of_the_same_image_is_ready(history):
 
 
 @pytest.mark.parametrize(
-    ("last_run_ended", "stop_by"),
-    [(None, parse_time(RESTARTED) + 30), (STARTED, parse_time(RESTARTED) + 30), (CHANGED, -math.inf)],
-    ids=["first-run", "stopped-before-the-change", "stopped-for-the-change"],
+    ("ended", "code", "is_in_doubt"),
+    [
+        (None, None, True),
+        (STARTED, 0, True),
+        (CHANGED, 1, True),
+        (CHANGED, 143, False),
+        (RESTARTED, 1, False),
+    ],
+    ids=["first-run", "stopped-before", "crashed-in-that-second", "stopped-in-that-second", "ended-later"],
 )
-def test_another_tag_is_in_doubt_unless_the_change_stopped_its_container(last_run_ended, stop_by):
-    status = {"image": "web:stable", "lastState": {"terminated": {"finishedAt": last_run_ended}}}
+def test_another_tag_is_in_doubt_unless_the_change_stopped_its_container(ended, code, is_in_doubt):
+    status = {"image": "web:stable", "lastState": {"terminated": {"finishedAt": ended, "exitCode": code}}}
+    stop_by = parse_time(RESTARTED) + 30 if is_in_doubt else -math.inf
     pod = changed_pod({"image": "web:2"}, status, started=RESTARTED)
     assert old_images_stop_by(cached(pod, rule_for(pod).reads)) == stop_by
 

@@ -157,10 +157,11 @@ async def test_a_new_container_that_fails_its_liveness_probe_is_held_until_it_st
     assert 27 + 10 < (await wait.ends("ready")).elapsed < 27 + 17
 
 
+@pytest.mark.parametrize("age", [0, 3])
 @virtual
-async def test_a_container_that_is_slow_to_obey_its_kill_is_held(scene):
+async def test_a_container_that_is_slow_to_obey_its_kill_is_held(scene, age):
     web, (target,) = await manual(scene)
-    await asyncio.sleep(3)
+    await asyncio.sleep(age)
     scene.warn(target, "Unhealthy", LIVENESS, container="app")
     killing = "Container app failed liveness probe, will be restarted"
     scene.warn(target, "Killing", killing, type="Normal", container="app")
@@ -251,6 +252,21 @@ async def test_a_change_of_a_pods_spec_excuses_a_stop_but_no_crash(scene, code, 
     assert (await scene.outcome("ready", web)).elapsed == pytest.approx(takes, abs=1)
 
 
+async def changed_pod(scene, reported, grace):
+    web = scene.apply(pod, image=MANUAL)
+    scene.api.patch(web, {"spec": {"terminationGracePeriodSeconds": grace}})
+    await asyncio.sleep(5)
+    web = scene.report(web, running(), ready=True, restarts=1)
+    web["status"]["containerStatuses"][0]["image"] = reported
+    return scene.api.replace_status(web)
+
+
+@virtual
+async def test_a_pod_that_may_have_its_old_image_is_no_pass_when_time_runs_out(scene):
+    report = await scene.outcome("timeout", await changed_pod(scene, "other:v1", 600), timeout=30)
+    assert report.blocking[0].message.endswith("since a container may still have its old image")
+
+
 @pytest.mark.parametrize(
     ("reported", "grace", "after", "takes"),
     [("other:v1", 30, 0, 41), ("other:v1", 300, 200, 111), ("other:v1", 30, 200, 0), (MANUAL, 30, 0, 11)],
@@ -259,12 +275,7 @@ async def test_a_change_of_a_pods_spec_excuses_a_stop_but_no_crash(scene, code, 
 async def test_a_pod_that_may_have_its_old_image_outlives_its_termination_grace_period(
     scene, reported, grace, after, takes
 ):
-    web = scene.apply(pod, image=MANUAL)
-    scene.api.patch(web, {"spec": {"terminationGracePeriodSeconds": grace}})
-    await asyncio.sleep(5)
-    web = scene.report(web, running(), ready=True, restarts=1)
-    web["status"]["containerStatuses"][0]["image"] = reported
-    scene.api.replace_status(web)
+    web = await changed_pod(scene, reported, grace)
     await asyncio.sleep(after)
     assert (await scene.outcome("ready", web)).elapsed == pytest.approx(takes, abs=1)
 

@@ -86,16 +86,6 @@ async def test_a_failure_ends_the_wait_unless_the_others_may_settle(widgets, see
     assert raised.value.report.counts == {"Failed": 1, "Current": 1}
 
 
-async def test_stable_for_starts_again_after_a_relapse(widgets, seen):
-    wait = seen.wait(widgets.create("x", ready()), stable_for=1.5)
-    await seen.until("x")
-    widgets.set("x", ready(False))
-    widgets.set("x", ready())
-    recovered = await seen.until("x", status="Current")
-    await wait
-    assert ((await seen.until(type="summary")).time - recovered.time).total_seconds() >= 1.5
-
-
 async def test_create_needs_only_existence(widgets, seen):
     wait = seen.wait("widget/x", for_="create")
     await seen.until("x", status="NotFound")

@@ -124,6 +124,18 @@ async def test_stable_for_starts_again_only_if_a_relapse_may_have_been_missed(di
 
 
 @on_virtual_time
+async def test_stable_for_starts_again_after_a_relapse():
+    server = ModelServer()
+    server.write(X, ready=True)
+    async with cluster_on(server) as (cluster, _):
+        wait = start_wait(cluster, stable_for=30)
+        await asyncio.sleep(20)
+        server.write(X, ready=False)
+        server.write(X, ready=True)
+        assert 50 <= (await wait).elapsed < 51
+
+
+@on_virtual_time
 async def test_a_timeout_says_when_only_stability_was_lacking():
     server = unready_server()
     async with cluster_on(server) as (cluster, _):

@@ -16,10 +16,10 @@ _RESTRAINT = 2000
 _M_ARENA_MAX = -8
 
 
-def reclaim_regularly() -> None:
+def reclaim_regularly(full_at: float = 0.0) -> None:
     # Each thread would get a heap of its own, whose gaps no other could fill.
     _call_glibc("mallopt", _M_ARENA_MAX, 1)
-    _reclaim(0.0)
+    asyncio.get_running_loop().call_later(_INTERVAL, _reclaim, full_at)
 
 
 def _reclaim(full_at: float) -> None:

@@ -21,7 +21,7 @@ from rollout_watch.diagnosis.shared import Diagnosis
 from rollout_watch.diagnosis.uptime import Uptime, measure, uptime_of
 from rollout_watch.diagnosis.watches import Needs, OwnedWatch
 from rollout_watch.kube.resources import Resource, is_built_in
-from rollout_watch.rules.in_place import old_images_stop_by
+from rollout_watch.rules.in_place import has_changed_containers, old_images_stop_by
 from rollout_watch.watch.snapshot import Snapshot
 
 _POD_OWNERS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job")
@@ -169,7 +169,7 @@ class Diagnoser:
         if self._kind == "Pod":
             pod = self._own_pod = continued(read_pod(subject), self._own_pod)
             measure(pod, builder, causes, decisive=True, one_of_many=False)
-            since = max(up_since(pod), old_images_stop_by(subject.body)) if pod.ended is None else -math.inf
+            since = up_since(pod) if pod.ended is None else -math.inf
         else:
             newest = examination.add_uptimes()
             since = newest.up_since
@@ -184,7 +184,7 @@ class Diagnoser:
             findings, uptime = self._conclude(builder), uptime_of(tally, since)
         is_known &= self._has_its_pods()
         if self._kind == "Pod":
-            findings = _of_own_pod(findings)
+            findings, uptime = _of_own_pod(findings), _beyond_old_images(uptime, subject)
         uptime = self._qualified(uptime, findings)
         if is_known or uptime.is_forbidden:
             return findings, uptime
@@ -274,6 +274,12 @@ class Diagnoser:
 
 def may_have_pods(resource: Resource) -> bool:
     return resource.namespaced and (resource.kind in ("Pod", *_POD_OWNERS) or not is_built_in(resource.group))
+
+
+def _beyond_old_images(uptime: Uptime, pod: Snapshot) -> Uptime:
+    if (stop_by := old_images_stop_by(pod.body)) < uptime.since or stop_by == -math.inf:
+        return uptime
+    return replace(uptime, since=stop_by, may_run_old_image=has_changed_containers(pod.body))
 
 
 def _of_own_pod(findings: Findings) -> Findings:

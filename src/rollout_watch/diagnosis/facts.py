@@ -4,9 +4,9 @@ import math
 
 from msgspec import Struct, field
 
-from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json, Projection
 from rollout_watch.base.projection import keys, union
+from rollout_watch.base.timestamps import parse_time
 from rollout_watch.rules import POD_READS, Symptom, pod_symptoms
 from rollout_watch.rules.containers import STARTING_REASONS, Container, containers_of
 from rollout_watch.rules.fields import count, entries, excerpt, find_condition, integer, section, text, truth
@@ -18,8 +18,6 @@ EARLY_CRASH = 120.0
 REVISION_ANNOTATION = "deployment.kubernetes.io/revision"
 REVISION_ANNOTATIONS = (REVISION_ANNOTATION, "rollout.argoproj.io/revision")
 _HASH_LABELS = ("controller-revision-hash", "rollouts-pod-template-hash", "pod-template-hash")
-# The exit codes of a program that was told to stop.
-_STOPPED = (0, 137, 143)
 _HARMLESS = ("", *STARTING_REASONS)
 # One condition that is false with no reason is the node controller's mark.
 _ON_THE_WAY = frozenset((None, "ContainersNotReady", "ContainersNotInitialized"))
@@ -233,7 +231,7 @@ def _read_container(pod: Json, container: Container) -> ContainerState:
     lasted = max(0.0, ended - began) if began else 0.0
     # Each change of a pod's spec may restart a container in good order.
     is_update = 0 < count(container.status, "restartCount") < count(section(pod, "metadata"), "generation")
-    is_update &= container.exit_code in _STOPPED and container.ending.get("reason") != "OOMKilled"
+    is_update &= container.was_stopped
     is_crash = bool(container.ending) and lasted <= EARLY_CRASH and not (is_update or container.was_lost)
     probe = section(container.spec, "livenessProbe")
     return ContainerState(

@@ -43,7 +43,8 @@ def is_being_killed(kills: Collection[ObjectEvent], container: ContainerState) -
     """By a probe. It stays ready, and is probed no more, for as long as it takes to stop."""
     return any(
         kill.container in ("", container.name)
-        and kill.time > container.started
+        # In the second of a restart, the kill is that of the run before.
+        and (kill.time > container.started or (kill.time == container.started and not container.restarts))
         and _PROBE_KILL.search(kill.message)
         for kill in kills
     )

@@ -10,7 +10,7 @@ from rollout_watch.watch.scope import Key
 
 _INTERVAL = 10.0
 _MOST_FOR_ONE_OBJECT = 100
-# Warnings about anything else are for a wait that may yet come.
+# Events about anything else are for a wait that may yet come.
 _MOST_SPARE = 500
 # Settling reads those of the last moments, so more of them are kept.
 _MOST_SPARE_AND_NEW = 5000
@@ -50,11 +50,9 @@ class EventRetention:
                 by_age = sorted([(each.time, key) for key, each in group.items()])
                 surplus += [key for _, key in by_age[:-_MOST_FOR_ONE_OBJECT]]
         spare.sort(reverse=True)
-        # Pulls and kills matter only for a pod that exists.
-        most = _MOST_SPARE if events is self._index.events else 0
         new_since = self._clock.now() - EARLY_CRASH
-        kept = max(most, sum(time > new_since for time, _ in spare[:_MOST_SPARE_AND_NEW]))
-        if kept > most:
+        kept = max(_MOST_SPARE, sum(time > new_since for time, _ in spare[:_MOST_SPARE_AND_NEW]))
+        if kept > _MOST_SPARE:
             self._sweep_later()
         return surplus + [key for _, key in spare[kept:]]
 

@@ -23,6 +23,8 @@ class Uptime(Struct, frozen=True):
     failing_from_age: float = math.inf
     # A container is down after a crash.
     is_crashing: bool = False
+    # Of a Pod: until `since`, a container may be one that its kubelet is replacing.
+    may_run_old_image: bool = False
     causes: tuple[Cause, ...] = ()
     # A stream behind it is out of sync.
     is_stale: bool = False

@@ -100,7 +100,7 @@ class Transport:
             headers=[*(item for item in headers.items() if item[0].lower() not in dropped), *ours],
             allow_redirects=False,
             raise_for_status=False,
-            ssl=credential.tls or self._usual_tls,
+            ssl=self._usual_tls if credential.tls is None else credential.tls,
             read_bufsize=_READ_BUFFER,
             **options,
         )

@@ -56,6 +56,11 @@ class Container(NamedTuple):
         return integer(self.ending.get("exitCode"))
 
     @property
+    def was_stopped(self) -> bool:
+        """Whether that run ended as one does that is told to."""
+        return self.exit_code in (0, 137, 143) and self.ending.get("reason") != "OOMKilled"
+
+    @property
     def is_restarted(self) -> bool:
         """Whether its policy starts it again after that run."""
         for rule in entries(self.spec, "restartPolicyRules"):

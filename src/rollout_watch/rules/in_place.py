@@ -3,9 +3,9 @@
 import math
 import re
 
-from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json, Projection, Verdict
 from rollout_watch.base.projection import keys
+from rollout_watch.base.timestamps import parse_time
 from rollout_watch.rules.containers import Container, containers_of
 from rollout_watch.rules.fields import (
     describe,
@@ -76,6 +76,11 @@ def old_images_stop_by(pod: Json) -> float:
     return parse_time(max(starts)) + grace if starts else -math.inf
 
 
+def has_changed_containers(pod: Json) -> bool:
+    """False also where their first writer changed them within the second of the pod's creation."""
+    return _container_writes(pod) != [text(section(pod, "metadata"), "creationTimestamp")]
+
+
 def _may_run_old_image(pod: Json, container: Container) -> bool:
     """The status may give any name of the image, so another name counts only after a change of the spec."""
     wanted, reported = text(container.spec, "image"), text(container.status, "image")
@@ -96,8 +101,7 @@ def _runs_old_image(pod: Json, container: Container) -> bool:
         return never_restarted
     if (started := _started(container)) != (changed := max(writes)):
         return started < changed
-    is_creation = writes == [text(section(pod, "metadata"), "creationTimestamp")]
-    return never_restarted and not is_creation
+    return never_restarted and has_changed_containers(pod)
 
 
 def _started(container: Container) -> str:
@@ -105,7 +109,8 @@ def _started(container: Container) -> str:
 
 
 def _was_stopped_since(container: Container, moment: str) -> bool:
-    return "" < moment <= text(container.ending, "finishedAt")
+    ended = text(container.ending, "finishedAt")
+    return bool(moment) and (ended > moment or (ended == moment and container.was_stopped))
 
 
 def _container_writes(pod: Json) -> list[str]:

@@ -7,9 +7,9 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rollout_watch.base.clock import parse_time
 from rollout_watch.base.listeners import Listeners
 from rollout_watch.base.model import Kind
+from rollout_watch.base.timestamps import parse_time
 from rollout_watch.diagnosis.watches import OwnedWatch, Topic
 from rollout_watch.kube.resources import is_built_in
 from rollout_watch.rules.fields import entries, text

@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection
 
 from msgspec import Struct
 
-from rollout_watch.base.clock import now, parse_time
+from rollout_watch.base.clock import now
 from rollout_watch.base.model import Kind
 from rollout_watch.base.projection import keys, union
+from rollout_watch.base.timestamps import parse_time
 from rollout_watch.diagnosis.facts import REPLICA_SET_READS, REVISION_ANNOTATIONS, annotation, owner_of
 from rollout_watch.diagnosis.grouped import Index
 from rollout_watch.diagnosis.newest import pod_labels

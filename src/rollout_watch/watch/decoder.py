@@ -10,11 +10,11 @@ from zlib import crc32
 import msgspec
 from msgspec import Raw, Struct
 
-from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json, Projection
 from rollout_watch.base.nesting import cut_short, mark_if_cut
 from rollout_watch.base.pod_template import PodTemplate, read_template
 from rollout_watch.base.projection import keys, prune, union
+from rollout_watch.base.timestamps import parse_time
 from rollout_watch.kube.failures import ApiError, TransportError
 from rollout_watch.kube.resources import Resource, is_built_in
 from rollout_watch.watch.packing import encode

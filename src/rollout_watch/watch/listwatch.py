@@ -1,6 +1,6 @@
 """One resource on the server, as whole lists and as batches of changes."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager
 
@@ -25,6 +25,8 @@ PAGE_SIZE = 500
 PAGE_BYTES = 8 * 2**20
 # Streams that break together share one discovery.
 _JUST_READ = 0.1
+# Enough that jobs get their share of the slots beside many streams that poll.
+_JOBS_IN_A_TURN = 128
 
 
 class Listing(Struct):
@@ -49,7 +51,7 @@ class ListWatch:
         self.counts, self.is_private = counts, detail.is_private
         # Narrow rights can take a stream for each of thousands of names.
         self.list_slots = anyio.Semaphore(FEW, fast_acquire=True)
-        self._jobs: deque[Callable[[], Coroutine[None, None, None]]] = deque()
+        self._jobs: list[Callable[[], Coroutine[None, None, None]]] = []
         # What was read so far no longer will do.
         self.outdated: Listeners[[]] = Listeners()
         self.redefined: Listeners[[]] = Listeners()
@@ -97,9 +99,10 @@ class ListWatch:
         async def start_each() -> None:
             while self._jobs:
                 async with self.list_slots:
-                    self._tasks.start_soon(self._jobs[0])
-                await checkpoint()  # So that it takes the slot first.
-                self._jobs.popleft()
+                    for job in (batch := self._jobs[:_JOBS_IN_A_TURN]):
+                        self._tasks.start_soon(job)
+                await checkpoint()  # So that they queue for the slots first.
+                del self._jobs[: len(batch)]
 
         self._jobs.append(job)
         if len(self._jobs) == 1:

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from rollout_watch.base.clock import parse_time
 from rollout_watch.base.model import Json
 from rollout_watch.base.nesting import TOO_DEEP
 from rollout_watch.base.pod_template import PodTemplate
+from rollout_watch.base.timestamps import parse_time
 from rollout_watch.watch.packing import encode, pack, shared, unpack
 from rollout_watch.watch.scope import Key
 

@@ -25,7 +25,9 @@ def conditions_of(status: Json) -> list[Json]:
     listed = _listed(status)
     latest = _by_type(listed)
     if _may_be_log(listed, latest):
-        newest = max(reversed(listed), key=_changed_at)
+        # Within one second, only its place in the log tells which is newer.
+        is_newest_first = _changed_at(listed[0]) > _changed_at(listed[-1])
+        newest = max(listed if is_newest_first else reversed(listed), key=_changed_at)
         opened = all(type_of(each) in _OPENINGS for each in listed if each is not newest)
         arrived = opened and text(newest, "type") in (status.get("state"), status.get("phase"))
         if len(latest) < len(listed) or arrived:

@@ -85,7 +85,11 @@ def _unsettled(uptime: Uptime, settle: float, server_now: float, *, had_settled:
         return _Unsettled("no pod of its newest revision is seen to be ready", is_bad_sign=after_crash > 0)
     if left > 0:
         shown = format_duration(max(left - ROUNDING, 1.0) // 1 if settle >= 1 else left)
-        return _Unsettled(f"{shown} left{' after a crash' if after_crash > 0 else ''}", left, after_crash > 0)
+        sign = " after a crash" if after_crash > 0 else ""
+        sign = sign or (
+            ", since a container may still have its old image" if uptime.may_run_old_image else ""
+        )
+        return _Unsettled(f"{shown} left{sign}", left, bool(sign))
     if uptime.is_stale and not had_settled:
         return _Unsettled("its pods or their Events cannot be read just now")
     return None
