@@ -266,6 +266,7 @@ def test_deleted_objects_finished_waits_and_gone_clients_leave_nothing(api, clus
                 api.delete(done)
                 api.delete(stuck)
             until(lambda: not (daemon.names() or daemon.metric("waits") or daemon.metric("readers")))
+            until(lambda: not daemon.metric("history_unwritten"))
             return busy
 
         busy = churn(1)
