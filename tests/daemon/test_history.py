@@ -90,6 +90,23 @@ def test_an_undo_to_a_revision_from_before_the_daemon_is_a_rollback(api, cluster
     ] * 3
 
 
+def test_an_undo_is_known_in_each_namespace_of_a_shared_stream(api, cluster):
+    def rollout(namespace, *words):
+        cluster.kubectl("-n", namespace, *words)
+        cluster.kubectl("-n", namespace, "rollout", "status", "deploy/web")
+
+    first, second = cluster.create_namespace(), cluster.create_namespace()
+    for namespace in first, second:
+        create_ready(api, objects.deployment("web", namespace))
+        rollout(namespace, "set", "image", "deploy/web", "app=app:v2")
+    steps = [(first, "undo"), (second, "undo"), (first, "restart")]
+    with Daemon(cluster.kubeconfig, first, second) as daemon:
+        for count, (namespace, verb) in enumerate(steps, 1):
+            rollout(namespace, "rollout", verb, "deploy/web")
+            listed = phases_become(daemon, "", *["completed"] * count)
+            assert (listed[0]["object"]["namespace"], listed[0]["rollback"]) == (namespace, verb == "undo")
+
+
 def test_filters_and_pages(api, cluster, namespace):
     with Daemon(cluster.kubeconfig, namespace, types=("deploy", "job")) as daemon:
         api.create(objects.deployment("a", namespace))

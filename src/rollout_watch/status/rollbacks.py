@@ -11,10 +11,11 @@ from rollout_watch.base.timestamps import parse_time
 from rollout_watch.diagnosis.facts import REPLICA_SET_READS, REVISION_ANNOTATIONS, annotation, owner_of
 from rollout_watch.diagnosis.grouped import Index
 from rollout_watch.diagnosis.newest import pod_labels
-from rollout_watch.diagnosis.watches import OwnedWatches, Topic
+from rollout_watch.diagnosis.watches import OwnedWatch, OwnedWatches, Topic
 from rollout_watch.kube.resources import Resource
 from rollout_watch.rules.fields import entries, integer, text
 from rollout_watch.watch.decoder import Detail
+from rollout_watch.watch.scope import Key
 from rollout_watch.watch.snapshot import Snapshot
 
 _CONTROLLER_REVISION_READS = union(
@@ -51,47 +52,66 @@ def is_rollback(revisions: Collection[StoredRevision]) -> bool:
     return is_rewritten or newest.number == len(revisions) + 1
 
 
+def _of_replica_set(snapshot: Snapshot) -> StoredRevision | None:
+    for name in reversed(REVISION_ANNOTATIONS):
+        if number := integer(annotation(snapshot, name)):
+            return StoredRevision(number, snapshot.created, bool(annotation(snapshot, f"{name}-history")))
+    return None
+
+
+def _of_controller_revision(snapshot: Snapshot) -> StoredRevision:
+    body, created = snapshot.body, snapshot.created
+    writes = (parse_time(text(write, "time")) for write in entries(body["metadata"], "managedFields"))
+    return StoredRevision(integer(body.get("revision")) or 0, created, None, max(writes, default=created))
+
+
+class _Revisions:
+    """Those of one kind. A daemon's stream brings the whole cluster's, so each is read on demand."""
+
+    def __init__(self, kind: str, detail: Detail, read: Callable[[Snapshot], StoredRevision | None]) -> None:
+        self.topic = Topic(Kind("apps", "v1", kind), detail, self._on_change, None, linger=_LINGER)
+        self._read = read
+        self._by_owner = Index[StoredRevision]()
+        self._unread: dict[str | None, dict[Key, Snapshot]] = {}
+
+    def of(self, namespace: str | None, owner_uid: str | None) -> Collection[StoredRevision]:
+        # A cluster-scoped owner may keep them anywhere.
+        for each in list(self._unread) if namespace is None else [namespace]:
+            for key, snapshot in self._unread.pop(each, {}).items():
+                owner = owner_of(snapshot)
+                self._by_owner.put(key, owner, self._read(snapshot) if owner else None)
+        return self._by_owner.of(owner_uid)
+
+    def _on_change(self, snapshot: Snapshot, gone: bool) -> None:
+        key = snapshot.key
+        unread = self._unread.setdefault(key[0], {})
+        unread[key] = snapshot
+        if gone:
+            self._by_owner.put(key, None, None)
+            del unread[key]
+            if not unread:
+                del self._unread[key[0]]
+
+
 class RevisionHistory:
     """Every workload's revisions, read only while someone asks about one."""
 
     def __init__(self, watches: OwnedWatches) -> None:
         self.watches = watches
-        self._replica_sets, self._controller_revisions = Index[StoredRevision](), Index[StoredRevision]()
-        self._replica_set_topic, self._controller_revision_topic = (
-            Topic(Kind("apps", "v1", kind), Detail(reads), listener, None, linger=_LINGER)
-            for kind, reads, listener in (
-                ("ReplicaSet", REPLICA_SET_READS, self._on_replica_set),
-                ("ControllerRevision", _CONTROLLER_REVISION_READS, self._on_controller_revision),
-            )
+        self._replica_sets = _Revisions("ReplicaSet", Detail(REPLICA_SET_READS), _of_replica_set)
+        self._controller_revisions = _Revisions(
+            "ControllerRevision", Detail(_CONTROLLER_REVISION_READS), _of_controller_revision
         )
 
     def topics(self, resource: Resource) -> list[Topic]:
         if resource.group != "apps":
-            return [self._replica_set_topic, self._controller_revision_topic]
-        return [self._replica_set_topic if resource.kind == "Deployment" else self._controller_revision_topic]
+            return [self._replica_sets.topic, self._controller_revisions.topic]
+        return [(self._replica_sets if resource.kind == "Deployment" else self._controller_revisions).topic]
 
-    def of(self, owner: str | None, topic: Topic) -> Collection[StoredRevision]:
-        return (self._replica_sets if topic is self._replica_set_topic else self._controller_revisions).of(
-            owner
-        )
-
-    def _on_replica_set(self, snapshot: Snapshot, gone: bool) -> None:
-        revision = None
-        for name in () if gone else REVISION_ANNOTATIONS:
-            if number := integer(annotation(snapshot, name)):
-                revision = StoredRevision(
-                    number, snapshot.created, bool(annotation(snapshot, f"{name}-history"))
-                )
-        owner = owner_of(snapshot)
-        self._replica_sets.put(snapshot.key, owner, revision if owner else None)
-
-    def _on_controller_revision(self, snapshot: Snapshot, gone: bool) -> None:
-        body, created, owner = snapshot.body, snapshot.created, owner_of(snapshot)
-        writes = (parse_time(text(write, "time")) for write in entries(body["metadata"], "managedFields"))
-        revision = StoredRevision(
-            integer(body.get("revision")) or 0, created, None, max(writes, default=created)
-        )
-        self._controller_revisions.put(snapshot.key, owner, revision if owner and not gone else None)
+    def of(self, owner_uid: str | None, watch: OwnedWatch) -> Collection[StoredRevision]:
+        is_replica_set = watch.topic is self._replica_sets.topic
+        revisions = self._replica_sets if is_replica_set else self._controller_revisions
+        return revisions.of(watch.namespace, owner_uid)
 
 
 class RollbackLookup:
@@ -112,7 +132,7 @@ class RollbackLookup:
         readable = [watch for watch in self._watches if watch.held and not watch.is_forbidden]
         answers = [watch.is_fresh(self.asked_at, self._news) for watch in readable]
         # What a stream brought before it was refused is out of date.
-        revisions = next(filter(None, (self._history.of(self._uid, watch.topic) for watch in readable)), ())
+        revisions = next(filter(None, (self._history.of(self._uid, watch) for watch in readable)), ())
         if not all(answers) or (not revisions and any(watch.is_forbidden for watch in self._watches)):
             return None
         return is_rollback(revisions)
