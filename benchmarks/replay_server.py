@@ -103,12 +103,12 @@ class Server:
     async def _watch(self, request, asked, log, selection):
         sent = int(asked.query["resourceVersion"])
         response = web.StreamResponse(headers={"Content-Type": "application/json"})
-        await response.prepare(request)
         clock = asyncio.get_running_loop().time
         deadline = clock() + int(asked.query.get("timeoutSeconds", 3600))
         self._watching.append(asked.resource)
         try:
             with suppress(TimeoutError, ConnectionError):
+                await response.prepare(request)
                 while True:
                     async with asyncio.timeout_at(deadline), self._published:
                         while sent >= log.published:
