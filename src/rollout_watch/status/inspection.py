@@ -18,8 +18,8 @@ from rollout_watch.kube.resources import Resource
 from rollout_watch.status.revision import starts_rollout
 from rollout_watch.watch.snapshot import Snapshot
 
-# Most objects turn ready sooner than this, and then no pod is ever listed.
-_DIAGNOSE_AFTER = 1.5
+# Most objects turn ready, or are gone, sooner than this, and then nothing is listed to explain them.
+DIAGNOSE_AFTER = 1.5
 # Forty pods that break together are examined once.
 _DEBOUNCE = 0.15
 # Trouble brings its own news, so a rollout in which nothing is amiss can wait longer.
@@ -68,7 +68,7 @@ class Inspection:
         self.verdict = verdict
         self._diagnosis, self._timer = diagnosis, timer
         self._diagnoser: Diagnoser | None = None
-        self._diagnose_at = now() + _DIAGNOSE_AFTER if diagnosis else math.inf
+        self._diagnose_at = now() + DIAGNOSE_AFTER if diagnosis else math.inf
         self._stage: str | None = None
         # Of a ready object, once its pods have been read.
         self.uptime: Uptime | None = None

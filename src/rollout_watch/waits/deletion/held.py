@@ -6,14 +6,13 @@ from rollout_watch.base.model import Cause, Kind, ObjectRef, Status
 from rollout_watch.base.scheduler import Timer
 from rollout_watch.kube.resources import is_built_in
 from rollout_watch.status.cluster import Cluster
+from rollout_watch.status.inspection import DIAGNOSE_AFTER
 from rollout_watch.status.lineage import REPLICA_SET, Lineage, Relative
 from rollout_watch.status.owners import JOB, POD, WORKLOADS
 from rollout_watch.waits.progress import Progress
 from rollout_watch.waits.tally import Member
 
 _FINALIZER = "foregroundDeletion"
-# Most deletions end sooner, and then nothing more is read.
-_EXPLAIN_AFTER = 1.5
 _DEBOUNCE = 0.15
 # No request finds an object's dependents, so these are the kinds that are searched, beside pods' owners.
 _OF_BUILT_INS = (REPLICA_SET, JOB)
@@ -90,7 +89,7 @@ class HeldDeletions:
         if uid not in self._waiting and (self._of_namespaces or _FINALIZER in finalizers):
             self._waiting[uid] = member
             self._outdated.add(uid)
-            self._timer.set(now() + _EXPLAIN_AFTER)
+            self._timer.set(now() + DIAGNOSE_AFTER)
 
 
 def _causes(dependents: list[Relative], cluster: Cluster) -> tuple[Cause, ...]:

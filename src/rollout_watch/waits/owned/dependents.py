@@ -14,6 +14,7 @@ from rollout_watch.diagnosis.watches import OwnedWatch
 from rollout_watch.kube.failures import RequestError
 from rollout_watch.rules.fields import section
 from rollout_watch.status.cluster import Cluster
+from rollout_watch.status.inspection import DIAGNOSE_AFTER
 from rollout_watch.status.owners import JOB, POD, Dependent
 from rollout_watch.waits.goal.assessment import Owned, OwnedObject
 from rollout_watch.waits.options import WaitOptions
@@ -23,9 +24,6 @@ from rollout_watch.waits.queries import ResourceQuery
 from rollout_watch.waits.tally import Member
 from rollout_watch.watch.scope import Key, Scope
 from rollout_watch.watch.snapshot import Snapshot
-
-# As with the diagnosis, most objects turn ready sooner, and then no Job or pod is ever listed.
-_EXPLAIN_AFTER = 1.5
 
 
 class _Owner(Struct, eq=False):
@@ -152,7 +150,7 @@ class Dependents:
         if member.record.verdict.status is not Status.CURRENT and not self._watches.has_tasks(
             snapshot.key[0]
         ):
-            self._explain_timer.set(now() + _EXPLAIN_AFTER)
+            self._explain_timer.set(now() + DIAGNOSE_AFTER)
         member.owned = state = self._state_for(member)
         if state.is_expected:
             owner.changed_at = owner.changed_at or max(snapshot.created, _spec_changed(snapshot))
