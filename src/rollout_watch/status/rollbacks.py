@@ -11,7 +11,7 @@ from rollout_watch.base.timestamps import parse_time
 from rollout_watch.diagnosis.facts import REPLICA_SET_READS, REVISION_ANNOTATIONS, annotation, owner_of
 from rollout_watch.diagnosis.grouped import Index
 from rollout_watch.diagnosis.newest import pod_labels
-from rollout_watch.diagnosis.watches import OwnedWatch, OwnedWatches, Topic
+from rollout_watch.diagnosis.watches import OwnedWatches, Topic
 from rollout_watch.kube.resources import Resource
 from rollout_watch.rules.fields import entries, integer, text
 from rollout_watch.watch.decoder import Detail
@@ -84,12 +84,13 @@ class _Revisions:
 
     def _on_change(self, snapshot: Snapshot, gone: bool) -> None:
         key = snapshot.key
-        unread = self._unread.setdefault(key[0], {})
-        unread[key] = snapshot
-        if gone:
-            self._by_owner.put(key, None, None)
-            del unread[key]
-            if not unread:
+        if not gone:
+            self._unread.setdefault(key[0], {})[key] = snapshot
+            return
+        self._by_owner.put(key, None, None)
+        if key in self._unread.get(key[0], ()):
+            del self._unread[key[0]][key]
+            if not self._unread[key[0]]:
                 del self._unread[key[0]]
 
 
@@ -103,15 +104,10 @@ class RevisionHistory:
             "ControllerRevision", Detail(_CONTROLLER_REVISION_READS), _of_controller_revision
         )
 
-    def topics(self, resource: Resource) -> list[Topic]:
+    def kinds_for(self, resource: Resource) -> list[_Revisions]:
         if resource.group != "apps":
-            return [self._replica_sets.topic, self._controller_revisions.topic]
-        return [(self._replica_sets if resource.kind == "Deployment" else self._controller_revisions).topic]
-
-    def of(self, owner_uid: str | None, watch: OwnedWatch) -> Collection[StoredRevision]:
-        is_replica_set = watch.topic is self._replica_sets.topic
-        revisions = self._replica_sets if is_replica_set else self._controller_revisions
-        return revisions.of(watch.namespace, owner_uid)
+            return [self._replica_sets, self._controller_revisions]
+        return [self._replica_sets if resource.kind == "Deployment" else self._controller_revisions]
 
 
 class RollbackLookup:
@@ -120,19 +116,21 @@ class RollbackLookup:
     def __init__(
         self, history: RevisionHistory, resource: Resource, workload: Snapshot, news: Callable[[], None]
     ) -> None:
-        self._history, self._news, self._uid = history, news, workload.uid
+        self._news, self._uid = news, workload.uid
         self.asked_at = now()
         labels = pod_labels(workload, resource)
-        self._watches = [
-            history.watches.join(topic, workload.key[0], news, labels) for topic in history.topics(resource)
-        ]
+        self._watches = {
+            history.watches.join(revisions.topic, workload.key[0], news, labels): revisions
+            for revisions in history.kinds_for(resource)
+        }
 
     def answer(self) -> bool | None:
         """None until the revisions are known to be current, and for good if they are forbidden."""
         readable = [watch for watch in self._watches if watch.held and not watch.is_forbidden]
         answers = [watch.is_fresh(self.asked_at, self._news) for watch in readable]
         # What a stream brought before it was refused is out of date.
-        revisions = next(filter(None, (self._history.of(self._uid, watch) for watch in readable)), ())
+        found = (self._watches[watch].of(watch.namespace, self._uid) for watch in readable)
+        revisions = next(filter(None, found), ())
         if not all(answers) or (not revisions and any(watch.is_forbidden for watch in self._watches)):
             return None
         return is_rollback(revisions)
