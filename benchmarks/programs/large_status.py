@@ -28,8 +28,6 @@ def stamp(second):
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
-# Nothing speaks for the whole, so every message has to be weighed.
-PROSE = "15,000 parts in different words, and nothing else"
 SHAPES = {
     "one message": {"conditions": [condition("Ready", "the quick 12:00 brown fox, " * 39_000)]},
     "a map of 20,000 keys": {**READY, "data": {f"key{n}": "x" * 40 for n in range(20_000)}},
@@ -43,6 +41,20 @@ SHAPES = {
     "12,000 parts with messages in different words": {
         **READY,
         "parts": [part(word, message=f"part {word} is in place") for word in WORDS[:12_000]],
+    },
+    "11,000 parts whose health is in different words": {
+        **READY,
+        "parts": [
+            {"name": word, "health": {"status": "Healthy", "message": f"pod web-{word} has been up"}}
+            for word in WORDS[:11_000]
+        ],
+    },
+    "9,000 parts whose conditions are in different words": {
+        **READY,
+        "nodes": [
+            {"name": word, "conditions": [{**READY["conditions"][0], "message": f"pod web-{word} is up"}]}
+            for word in WORDS[:9000]
+        ],
     },
     "9,000 parts with conditions and their times": {
         **READY,
@@ -61,10 +73,39 @@ SHAPES = {
         **READY,
         "pods": {f"db-{n:x}": {"phase": "Running", "since": stamp(n)} for n in range(16_000)},
     },
-    PROSE: {
+    "a map of 7,000 steps": {
+        **READY,
+        "nodes": {
+            f"{word}-step": {
+                "id": word,
+                "type": "Pod",
+                "phase": "Succeeded",
+                "finishedAt": stamp(n),
+                "children": [word],
+                "exitCode": "0",
+                "progress": "1/1",
+            }
+            for n, word in enumerate(WORDS[:7000])
+        },
+    },
+    "7,500 parts with their own revisions": {
+        **READY,
+        "parts": [
+            {"name": word, "currentRevision": word * 13, "updateRevision": word * 13} for word in WORDS[:7500]
+        ],
+    },
+    "17,000 parts with their own errors": {
+        "parts": [{"name": word, "error": f"cannot apply deployment web-{word}"} for word in WORDS[:17_000]]
+    },
+    # Nothing speaks for the whole, so every message has to be weighed.
+    "15,000 parts in different words, and nothing else": {
         "parts": [
             {"name": word, "message": f"part {word} is in place and all is well"} for word in WORDS[:15_000]
         ]
+    },
+    "17,000 parts whose counters all differ": {
+        **READY,
+        "parts": [{"name": f"r{n}", "replicas": n, "readyReplicas": n} for n in range(17_000)],
     },
 }
 
@@ -82,8 +123,7 @@ def main():
             started = time.process_time()
             cache.put(decoder.changes(lines.feed(line))[0][0][1])
             costs.append(time.process_time() - started)
-        row = {"shape": shape, "cpu": statistics.median(costs), "status": verdicts[-1].status}
-        print(json.dumps({**row, "is_prose": shape == PROSE}))
+        print(json.dumps({"shape": shape, "cpu": statistics.median(costs), "status": verdicts[-1].status}))
 
 
 if __name__ == "__main__":

@@ -68,7 +68,9 @@ def large_status(bench) -> Section:
     """One event with a status of 1 MB."""
     section = Section(
         "A status of 1 MB",
-        "CPU time for one event of a kind with no rule of its own: decoding, judging and packing.",
+        "CPU time for one event of a kind with no rule of its own: decoding, judging and packing. Of parts"
+        " that say the same, one is judged. Each part with another phase, reason, counter or generation than"
+        " all before it takes 50 to 100 µs.",
         ("The status holds", "Verdict", "CPU"),
     )
     with bench.start(tools.program("large_status")) as child:
@@ -76,7 +78,5 @@ def large_status(bench) -> Section:
         rows = [row for _, row in child.events()]
     for row in rows:
         section.add(row["shape"], row["status"], seconds(row["cpu"]))
-    for name, is_prose in (("only parts, each in its own words", True), ("the slowest other shape", False)):
-        slowest = max(row["cpu"] for row in rows if row["is_prose"] == is_prose)
-        section.at_most(f"A status of 1 MB: {name}", 1000 * slowest, 30, " ms")
+    section.at_most("A status of 1 MB: the slowest shape", 1000 * max(row["cpu"] for row in rows), 30, " ms")
     return section

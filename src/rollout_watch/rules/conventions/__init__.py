@@ -83,7 +83,7 @@ def read_status(obj: Json, context: Context) -> Verdict:
 
 def findings(obj: Json, status: Json, job: str = "") -> list[Finding]:
     activity = read_activity(status) if job else ()  # It reads times, which count as bulk.
-    status = without_bulk(status)
+    status = without_bulk(status, doubts=True)
     conditions = list(read_conditions(obj, status, job))
     values = list(read_values(status, "status", job))
     ready = any(found.weight is Weight.PROOF and found.word == "Ready" for found in conditions)
@@ -93,14 +93,14 @@ def findings(obj: Json, status: Json, job: str = "") -> list[Finding]:
     own = [*conditions, *values, *counters]
     # A part's good news, or a doubt in its message, counts only when the whole says nothing about itself.
     speaks = any(found.weight > Weight.SIGN for found in own)
-    parts = list(_read_parts(obj, status, "status", 1, "message" if speaks else "", job))
+    parts = list(_read_parts(obj, status, "status", 1, job, doubts=not speaks))
     if speaks:
         parts = [found for found in parts if found.weight > Weight.PROOF]
     return [*own, *parts, *activity]
 
 
 def _read_parts(
-    obj: Json, holder: Json, path: str, depth: int, ignore: str, job: str = ""
+    obj: Json, holder: Json, path: str, depth: int, job: str = "", *, doubts: bool
 ) -> Iterator[Finding]:
     """The news of components, members and targets. A part's failure is not final for the whole."""
     for key, value in holder.items():
@@ -114,16 +114,15 @@ def _read_parts(
         about_state = bool(words) and (words[-1] in STATE_NOUNS or words[-1] in ("statuses", "scale"))
         # A job may keep its own state one level down.
         whole = bool(job) and isinstance(value, dict) and about_state and words[:-1] in ((), (job,), ("job",))
-        for part in map(
-            without_bulk, distinct(entries(holder, key), ignore) if isinstance(value, list) else [value]
-        ):
+        for each in distinct(entries(holder, key), doubts=doubts) if isinstance(value, list) else [value]:
+            part = without_bulk(each, doubts=doubts)
             place = f"{path}.{key}" + ("[]" if isinstance(value, list) else "")
             for found in read_conditions(obj, part, ""):
                 yield _of_a_part(found, True, f"{place}: ")
             for found in (*read_values(part, place, job if whole else ""), *read_counters(part, spec, place)):
                 yield found if whole else _of_a_part(found, about_state or depth > 1, "")
             if depth < DEEPEST_PART:
-                yield from _read_parts(obj, part, place, depth + 1, ignore)
+                yield from _read_parts(obj, part, place, depth + 1, doubts=doubts)
 
 
 def _of_a_part(found: Finding, proves: bool, prefix: str) -> Finding:

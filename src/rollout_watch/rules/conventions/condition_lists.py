@@ -14,10 +14,11 @@ def holds_conditions(key: str, value: Any) -> bool:
     if not isinstance(value, dict | list) or is_aside(key):
         return False
     first = value[0] if isinstance(value, list) and value else value
-    shaped = (
-        isinstance(first, dict) and "type" in first and first.get("status") in ("True", "False", "Unknown")
-    )
-    return shaped or key == "conditions"
+    return key == "conditions" or (isinstance(first, dict) and is_condition(first))
+
+
+def is_condition(value: Json) -> bool:
+    return "type" in value and value.get("status") in ("True", "False", "Unknown")
 
 
 def conditions_of(status: Json) -> list[Json]:
@@ -67,6 +68,14 @@ def _may_be_log(listed: list[Json], latest: dict[str, Json]) -> bool:
 
 def _changed_at(condition: Json) -> str:
     return text(condition, "lastTransitionTime") or text(condition, "lastUpdateTime")
+
+
+def is_count(message: str) -> bool:
+    return message.isdecimal()
+
+
+def tells_of_reconciling(said: str) -> bool:
+    return "reconcil" in said.lower()
 
 
 def type_of(condition: Json) -> str:

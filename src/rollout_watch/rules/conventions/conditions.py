@@ -4,7 +4,12 @@ from collections.abc import Iterator
 
 from rollout_watch.base.model import Json
 from rollout_watch.rules.conventions.bulk import distinct
-from rollout_watch.rules.conventions.condition_lists import conditions_of, type_of
+from rollout_watch.rules.conventions.condition_lists import (
+    conditions_of,
+    is_count,
+    tells_of_reconciling,
+    type_of,
+)
 from rollout_watch.rules.conventions.findings import Finding, Weight, finding
 from rollout_watch.rules.conventions.jobs import is_under_way
 from rollout_watch.rules.conventions.words import (
@@ -40,7 +45,7 @@ _MOST_CONDITIONS = 1000
 
 
 def read_conditions(obj: Json, status: Json, job: str) -> Iterator[Finding]:
-    conditions = distinct(conditions_of(status))
+    conditions = distinct(conditions_of(status), doubts=False)
     if len(conditions) > _MOST_CONDITIONS:
         raise TooLarge(f"its status has over {_MOST_CONDITIONS:,} different conditions, too many to judge")
     all_stale = all(lagging_condition(obj, each) for each in conditions)
@@ -83,7 +88,7 @@ def _reason(condition: Json, weight: Weight) -> str:
 
 def _weigh(condition: Json, is_summary: bool, vouched: bool, job: str) -> Weight | None:
     name, reason = text(condition, "type"), text(condition, "reason")
-    is_counter = truth(condition) is None and text(condition, "message").isdecimal()
+    is_counter = truth(condition) is None and is_count(text(condition, "message"))
     if is_counter or not _ADVISORY.isdisjoint(tokens(name)) or type_of(condition) == "scaling-limited":
         return None
     # A failed backup says nothing about the release of what was backed up.
@@ -112,7 +117,7 @@ def _holds(condition: Json) -> bool | None:
     # Where conditions have no status, bad ones are listed only while they hold.
     implied = tone(text(condition, "type")) is Tone.BAD or "Unknown"
     value = condition.get("status", condition.get("state", implied))
-    said = tone(scalar(value))
+    said = Tone.UNCLEAR if isinstance(value, dict | list) else tone(scalar(value))
     return True if said is Tone.GOOD else False if said is Tone.BAD else None
 
 
@@ -146,7 +151,7 @@ def _weigh_true(condition: Json, job: str) -> Weight:
     if key == "running":
         # Ansible operators say Running=True while they reconcile, and then change only the reason.
         reconciling = (
-            "reconcil" in f"{reason} {text(condition, 'message')}".lower() and "Success" not in reason
+            tells_of_reconciling(f"{reason} {text(condition, 'message')}") and "Success" not in reason
         )
         return Weight.DOUBT if job or reconciling else Weight.PROOF
     # Complete=True may only mean that it has ended, and the reason says how.

@@ -26,6 +26,7 @@ _SIZES = (
     "nodeCount",
     "clusterSize",
 )
+_COUNTED = {*_ARRIVED, *_ON_THE_WAY, *_MISSING, "desired", "expected", "failed", "replicas"}
 _FRACTION = re.compile(r"(\d{1,9}) ?/ ?(\d{1,9})")
 
 SPEC_COUNTERS = _SIZES
@@ -52,7 +53,7 @@ def read_counters(status: Json, spec: Json, path: str) -> Iterator[Finding]:
                 yield _compare(f"{path}.{key}", value, desired, proves=bool(words & _ARRIVED))
     for key, value in status.items():
         fraction = _FRACTION.fullmatch(value) if isinstance(value, str) else None
-        if fraction and set(tokens(key)) & {*_ARRIVED, *_SIZES, "pods", "status"}:
+        if fraction and holds_a_fraction(key):
             compared = True
             total = int(fraction[2]) or integer(spec.get("replicas")) or 0
             yield _compare(f"{path}.{key}", int(fraction[1]), total, proves=True)
@@ -69,6 +70,15 @@ def read_counters(status: Json, spec: Json, path: str) -> Iterator[Finding]:
         yield finding(Weight.TROUBLE, "ScalingDown", f"{path}.replicas is {total}, and {aim} are desired")
     if numbers.get("failed", 0) > 0:
         yield finding(Weight.DOUBT, "Error", f"{path}.failed is not 0")
+
+
+def holds_a_fraction(key: str) -> bool:
+    return any(word in _ARRIVED or word in (*_SIZES, "pods", "status") for word in tokens(key))
+
+
+def is_counter(key: str) -> bool:
+    """Without such a number, no other is read."""
+    return not _COUNTED.isdisjoint(tokens(key))
 
 
 def may_be_total(key: str, counters: Iterable[str]) -> bool:

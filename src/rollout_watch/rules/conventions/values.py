@@ -1,7 +1,7 @@
 """Reading phase words, booleans and error fields."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from rollout_watch.base.model import Json
@@ -12,6 +12,7 @@ from rollout_watch.rules.conventions.words import (
     is_final,
     is_milestone,
     names_a_rollout,
+    raises_doubt,
     rules_out_retry,
     tokens,
     tone,
@@ -53,14 +54,28 @@ _BAD_FLAGS = wordset("degraded error failed failure stalled unhealthy")
 _ERRORS = wordset("err error errors failure failures")
 _ERROR_PARTS = wordset("message messages msg reason description details text")
 _PRESENT = re.compile(r"(?:current|observed)(\w*(?:Revision|Version|Hash)|State)")
-_NO_ERROR = (("no", "error"), ("no", "errors"))
+# The prefixes of what `currentVersion` and the like are compared with.
+AIMS = ("update", "target", "desired")
+_NO_ERROR = re.compile(r"|none|nil|<nil>|null|false|0|[^a-z]*no[^a-z]*errors?[^a-z]*", re.IGNORECASE)
+# A doubt may be raised in these.
+MESSAGES = ("message", "reason", "lastMessage", "stateMessage", "statusMessage", "statusText")
 _EXPLANATIONS = ("message", "reason", "phaseReason", "statusMessage", "description", "details")
 # Whatever text is read here, its key has one of these in it. See bulk.py.
-TEXT_WORDS = {*STATE_NOUNS, *_FLAGS, *_ERRORS, *_ERROR_PARTS, "fail", "current", "observed", "desired"}
+TEXT_WORDS = {*STATE_NOUNS, *_FLAGS, *_ERRORS, *_ERROR_PARTS, "fail", "current", "observed"}
 
 
 def is_aside(key: str) -> bool:
     return not ASIDES.isdisjoint(tokens(key)) and not _LATEST.fullmatch(key)
+
+
+def holds_errors(key: str) -> bool:
+    words = tokens(key)
+    return not _ERRORS.isdisjoint(words) and (words[-1] in _ERRORS or words[-1] in _ERROR_PARTS)
+
+
+def holds_a_word(key: str) -> bool:
+    """Whether text under this key may be a phase or a flag."""
+    return any(word in STATE_NOUNS or word in _FLAGS or word == "use" for word in tokens(key)[-1:])
 
 
 def explanation(holder: Json) -> str:
@@ -75,7 +90,7 @@ def read_values(holder: Json, path: str, job: str) -> Iterator[Finding]:
         value, words, place = holder[key], tokens(key), f"{path}.{key}"
         if not words:
             continue
-        if words[-1] in _ERRORS or (words[-1] in _ERROR_PARTS and not _ERRORS.isdisjoint(words)):
+        if holds_errors(key):
             found = _error(place, value, is_aside(key))
         elif is_aside(key) and words[:-1] != (job,):
             continue
@@ -90,9 +105,8 @@ def read_values(holder: Json, path: str, job: str) -> Iterator[Finding]:
         if found is not None:
             yield found
     yield from _unreached(holder, path)
-    for key in ("message", "reason", "lastMessage", "stateMessage", "statusMessage", "statusText"):
-        said = text(holder, key)
-        if tone(said) is Tone.BAD or tone(said.partition(" ")[0]) is Tone.BUSY:
+    for key in MESSAGES:
+        if (said := text(holder, key)) and raises_doubt(said):
             yield finding(Weight.DOUBT, "NotReady", steady(f"{path}.{key}: {said}"))
 
 
@@ -105,14 +119,23 @@ def read_mirror(record: Json, path: str) -> Iterator[Finding]:
 
 
 def _unreached(holder: Json, path: str) -> Iterator[Finding]:
-    """`currentVersion` beside another `targetVersion`, and the like."""
-    for key in holder:
-        if (match := _PRESENT.fullmatch(str(key))) and (now := text(holder, key)):
-            for aim in (prefix + match[1] for prefix in ("update", "target", "desired")):
-                # A target may be less exact: 1.2 for 1.2.3.
-                if (wanted := text(holder, aim)) and not f"{now}.".startswith(f"{wanted}."):
-                    message = f"{path}.{key} is {now}, and {aim} is {wanted}"
-                    yield finding(Weight.TROUBLE, "Updating", steady(message))
+    for key, aim in aims(holder):
+        if falls_short(holder, key, aim):
+            message = f"{path}.{key} is {holder[key]}, and {aim} is {holder[aim]}"
+            yield finding(Weight.TROUBLE, "Updating", steady(message))
+
+
+def aims(keys: Collection[str]) -> Iterator[tuple[str, str]]:
+    """`currentVersion` beside `targetVersion`, and the like."""
+    for key in keys:
+        if match := _PRESENT.fullmatch(str(key)):
+            yield from ((key, aim + match[1]) for aim in AIMS if aim + match[1] in keys)
+
+
+def falls_short(holder: Json, key: str, aim: str) -> bool:
+    now, wanted = text(holder, key), text(holder, aim)
+    # A target may be less exact: 1.2 for 1.2.3.
+    return bool(now and wanted) and not f"{now}.".startswith(f"{wanted}.")
 
 
 def _state(place: str, words: tuple[str, ...], value: str, holder: Json, job: str) -> Finding | None:
@@ -179,17 +202,17 @@ def _flag(place: str, words: tuple[str, ...], value: bool | str, why: str) -> Fi
 
 
 def _error(place: str, value: Any, of_the_past: bool) -> Finding | None:
-    said = error_text(value)
-    if (
-        not said
-        or said.lower() in ("none", "nil", "<nil>", "null", "false", "0")
-        or tokens(said) in _NO_ERROR
-    ):
+    if not is_error(value):
         return None
     # A count of failures, like the last error, may outlive the recovery.
     if isinstance(value, int | float) and value is not True:
         return finding(Weight.DOUBT, "Error", f"{place} is not 0")
-    return finding(Weight.DOUBT if of_the_past else Weight.TROUBLE, "Error", steady(f"{place}: {said}"))
+    message = steady(f"{place}: {error_text(value)}")
+    return finding(Weight.DOUBT if of_the_past else Weight.TROUBLE, "Error", message)
+
+
+def is_error(value: Any) -> bool:
+    return not _NO_ERROR.fullmatch(value if type(value) is str else error_text(value))
 
 
 def error_text(value: Any) -> str:

@@ -74,6 +74,15 @@ _ROLLOUT = wordset("""
 _MILESTONES = wordset("""
     accepted admitted applied approved configured deployed installed resolved updated upgraded valid verified
 """)
+# No text is bad without one of these. The last four begin phrases.
+_MAYBE_BAD = frozenset(
+    (
+        *_BAD,
+        *_NEGATIONS,
+        *(prefix + word for prefix in ("un", "not", "unnot") for word in _GOOD | _EARLY),
+        *("limit", "roll", "rolled", "timed"),
+    )
+)
 _WORST_FIRST = (Tone.BAD, Tone.PAUSED, Tone.BUSY, Tone.GOOD, Tone.EARLY)
 _LONGEST = 120
 
@@ -128,6 +137,13 @@ def _word_tone(word: str) -> Tone:
     if opposite in _GOOD or opposite in _EARLY:
         return Tone.BAD
     return Tone.BUSY if word.endswith("ing") and word not in _NOT_WORK else Tone.UNCLEAR
+
+
+def raises_doubt(message: str) -> bool:
+    """Bad news anywhere in a sentence, or work under way in its first word."""
+    # Weighing each word takes five times as long as this look.
+    may_be_bad = not _MAYBE_BAD.isdisjoint(map(str.lower, _TOKEN.findall(message, 0, _LONGEST)))
+    return (may_be_bad and tone(message) is Tone.BAD) or tone(message.partition(" ")[0]) is Tone.BUSY
 
 
 _FAULTS = wordset("err error errors errored fail failed failing failure failures invalid degraded unhealthy")
