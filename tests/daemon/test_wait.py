@@ -239,8 +239,8 @@ def reachable_from(*roots):
         ):
             continue
         seen.add(id(value))
-        # The scheduler sheds its spent timers in batches.
-        if type(value).__name__ != "Scheduler":
+        # The scheduler sheds its spent timers in batches, and a Wakeup holds a task only while that sleeps.
+        if type(value).__name__ not in ("Scheduler", "Wakeup"):
             census[type(value).__name__] += 1
             census["entries"] += len(value) if isinstance(value, dict | list | set) else 0
             queue += [value.__self__] if hasattr(value, "__self__") else gc.get_referents(value)
