@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 import yaml
 
-from tests.harness import objects
+from tests.harness import objects, until
 from tests.harness.command import run, start
 from tests.harness.processes import Port
 from tests.harness.rbac import rule
@@ -111,9 +111,11 @@ def test_text_says_what_blocks_and_keeps_escapes_off_the_terminal(cluster, names
 
 
 def test_an_empty_selection_says_so_at_once(kubeconfig):
-    result = run("wait", "deploy", "-l", "app=typo", "--timeout", "0.3s", "-o", "json", kubeconfig=kubeconfig)
+    arguments = ("wait", "deploy", "-l", "app=typo", "-o", "json")
+    with start(*arguments, kubeconfig=kubeconfig) as wait:
+        assert json.loads(until(lambda: wait.stderr))["why"] == "no deployments.apps match app=typo"
+    result = run(*arguments, "--timeout", "0.3s", kubeconfig=kubeconfig)
     assert (result.code, result.summary["blocking"][0]["reason"]) == (3, "NoMatch")
-    assert json.loads(result.stderr)["why"] == "no deployments.apps match app=typo"
 
 
 def test_a_rule_file_wins_over_ours(cluster, namespace, kubeconfig, tmp_path):
