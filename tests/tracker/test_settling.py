@@ -229,6 +229,27 @@ async def test_a_broken_pod_stream_holds_it_only_until_time_runs_out(scene):
     assert report.elapsed >= 30 and report.objects[0].assumed
 
 
+@pytest.mark.parametrize(("restarts", "outcome"), [(0, "ready"), (3, "timeout")])
+@virtual
+async def test_pods_that_are_slow_to_list_are_read_before_a_pass_at_the_timeout(scene, restarts, outcome):
+    web, (target,) = await manual(scene)
+    scene.report(target, running(30), ready=True)
+    if restarts:
+        scene.report(target, running(), ready=True, restarts=restarts, last=exited(1, after=2))
+    scene.server.slow["pods"] = 4
+    report = await scene.outcome(outcome, web, timeout=1)
+    assert report.elapsed > 4 and not report.notes
+
+
+@virtual
+async def test_a_pass_with_pods_that_never_came_says_so(scene):
+    web, _ = await manual(scene)
+    scene.server.slow["pods"] = 600
+    report = await scene.outcome("ready", web, timeout=1)
+    assert 11 <= report.elapsed < 12 and report.objects[0].assumed
+    assert "time ran out before pods had been read, so it is not known whether they stay up" in report.notes
+
+
 @pytest.mark.parametrize("skew", [-600, 600])
 @virtual
 async def test_ages_go_by_the_servers_clock(scene, skew):

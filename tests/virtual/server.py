@@ -53,6 +53,8 @@ class ApiServer:
         self.denied, self.refused = set(), set()
         # The requests of a verb or a plural raise this error, after this many seconds.
         self.broken = {}
+        # The requests of a plural take this many seconds more.
+        self.slow = {}
         # A container's log, given the request's route.
         self.pod_log = lambda route: ""
         # The same for --follow-logs, as an async generator of bytes.
@@ -179,7 +181,7 @@ class ApiServer:
 
     async def _arrive(self, verb, route):
         self.requests.append(Request(now(), verb, route))
-        await asyncio.sleep(self.chance.random() * 0.05)
+        await asyncio.sleep(self.chance.random() * 0.05 + self.slow.get(route.plural, 0))
         if now() < self.down_until:
             raise TransportError("connection refused")
         if self.faults:

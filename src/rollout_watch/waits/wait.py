@@ -38,7 +38,7 @@ _OVERTIME = 3.0
 _LOOK_PATIENCE = 10.0
 _LOOK_LIMIT = 120.0
 # Past its timeout, a wait that could pass gives the streams of pods this long to confirm it.
-_PODS_PATIENCE = 2.0
+_PODS_PATIENCE = _LOOK_PATIENCE
 # A timer that is later than this shows that the process was suspended.
 _SUSPENDED = 1.0
 # With thousands of streams, each proof that arrives would bring a look at all of them. So a rest follows.
@@ -232,18 +232,20 @@ class Wait:
         observation, cluster = self._observation, self._cluster
         reflectors, recently = observation.reflectors, self._resumed_at or self._deadline - proof.JUST_NOW
         failure = observation.why_blind()
+        is_current = proof.is_fresh(self._parts, recently)
         is_confirming = self._all_met() and moment >= self._stable_at()
+        if is_confirming and is_current and moment < self._deadline + _PODS_PATIENCE:
+            self._look_again_at = self._deadline + _PODS_PATIENCE
+            return None
         is_confirming |= observation.is_superseded() or any(p.evidence.is_looking_up for p in self._parts)
         could_time_out = failure is None and not is_confirming and observation.records_are_fresh(recently)
-        if proof.is_fresh(self._parts, recently) and could_time_out:
+        if is_current and could_time_out:
             return "timeout"
         broken_since = [each.state_since for each in reflectors if each.state == "interrupted"]
         broken_since += [self._deadline] if failure else []
         patience = max(min(broken_since, default=math.inf), self._deadline) + _LOOK_PATIENCE
         self._look_again_at = min(self._last_moment, patience)
         if moment < self._look_again_at:
-            if moment < self._deadline + _PODS_PATIENCE:
-                self._look_again_at = self._deadline + _PODS_PATIENCE
             return None
         # The proof may just be a long read.
         if could_time_out and observation.in_sync and cluster.informers.reader.answered_at >= recently:
