@@ -105,6 +105,31 @@ def test_a_no_break_space_beside_a_key_is_named(tmp_path, line, slip):
         read(save(tmp_path, "\n".join(lines)))
 
 
+@pytest.mark.parametrize(
+    ("space", "name"),
+    [("\xa0", "a no-break"), ("\u2003", "an em"), ("\u200b", "a zero width"), ("\u3000", "an ideographic")],
+)
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\n~~namespace: shop\n", 5),
+        ("apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\n  namespace:~shop\n", 5),
+        ("apiVersion: v1\nkind: Pod~\nmetadata:\n  name: a\n", 2),
+        ("apiVersion: v1\nkind: Pod~# ours\nmetadata:\n  name: a\n", 2),
+        ("apiVersion: v1\n~\nkind: Pod\nmetadata:\n  name: a\n", 2),
+        ("---~\napiVersion: v1\nkind: Pod\nmetadata:\n  name: a\n", 1),
+    ],
+)
+def test_any_odd_space_that_changes_the_meaning_is_named(tmp_path, space, name, text, line):
+    with pytest.raises(InputError, match=f"line {line}: {name} space"):
+        read(save(tmp_path, text.replace("~", space)))
+
+
+def test_a_value_may_begin_with_an_ideographic_space(tmp_path):
+    (document,) = read_objects([save(tmp_path, manifest("a", "data:\n  a: \u3000x\n"))], recursive=False)
+    assert document.object["data"] == {"a": "\u3000x"}
+
+
 def test_a_no_break_space_in_a_value_is_text(tmp_path):
     data = 'data:\n  a: |\n    Nom\xa0: x\n  b: "x\n    y:\xa0z"\n  c: 10\xa0km\n'
     (document,) = read_objects([save(tmp_path, manifest("a", data))], recursive=False)
@@ -141,6 +166,8 @@ def test_a_pipe_that_never_ends(tmp_path, has_writer):
 def test_a_no_break_space_in_a_rule_file_is_named(tmp_path):
     with pytest.raises(InputError, match="line 1: a no-break space"):
         Rules(save(tmp_path, "version:\xa01\nrules: []\n"))
+    with pytest.raises(InputError, match="on line 2, an em space"):
+        Rules(save(tmp_path, "- apiVersion: example.com/v1\n  kind: Crate\u2003# ours\n  current: 'true'\n"))
 
 
 def test_slips_in_json(tmp_path):
@@ -261,6 +288,15 @@ def test_value_limit(tmp_path, monkeypatch, values):
     monkeypatch.setattr(documents, "MAX_VALUES", 100)
     with pytest.raises(InputError, match="limit of about 100 values"):
         read(save(tmp_path, manifest("a", f"data: {values}")))
+
+
+@pytest.mark.parametrize("embedded", ["|-\n" + "    a,b: [c]\n\n" * 100, '"' + 'a,\\"b\\",' * 100 + '"\n'])
+def test_punctuation_in_an_embedded_file_counts_as_no_values(tmp_path, monkeypatch, embedded):
+    monkeypatch.setattr(documents, "MAX_VALUES", 100)
+    text = manifest("a", f"data:\n  csv: {embedded}")
+    assert len(read(save(tmp_path, text))) == 1
+    with pytest.raises(InputError, match="limit of about 100 values"):
+        read(save(tmp_path, text + "  more:\n" + "    - a\n" * 100))
 
 
 def test_object_limit(tmp_path, monkeypatch):

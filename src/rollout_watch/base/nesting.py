@@ -1,6 +1,7 @@
 """Objects that are nested more deeply than Python can follow. They are cut short, and marked."""
 
 import re
+from json import dumps
 
 from rollout_watch.base.model import Json
 
@@ -31,10 +32,10 @@ def cut_short(json: bytes) -> bytes:
     return b"".join([*kept, json[start:]])
 
 
-def mark_if_cut(obj: Json, whole: object) -> Json:
-    """`obj` is what is kept of `whole`, which is where a cut shows."""
+def mark_if_cut(obj: Json, source: bytes | None = None) -> Json:
+    """If `obj` is only a part of what was read, a cut shows in its `source`."""
     try:
-        was_cut = TOO_DEEP in repr(whole)
+        was_cut = TOO_DEEP in dumps(obj) if source is None else TOO_DEEP.encode() in source
     except RecursionError:
         was_cut = True
     return {**obj, TOO_DEEP: True} if was_cut else obj

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from rollout_watch.base import log
@@ -16,13 +17,16 @@ from rollout_watch.targets.yaml_scalars import resolve
 # With the size of a file, this keeps the worst input under 2 GB of memory.
 MAX_VALUES = 5_000_000
 _VALUE_STARTS = (":", ",", "[", "{", "- ", "-\n", "-\r", "? ")
+# A string in double quotes, or a block of YAML.
+_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[|>][-+0-9]*+\r?\n( ++).*+(?:\n(?:\1.*+|\r?(?=\n)))*+')
+_LONG_STRING = 200
 _MAX_LIST_DEPTH = 100
 _BLANK = re.compile(r"[ \t\r\n\ufeff]*")
 
 
 def read_documents(text: str, place: str, *, cut_deep: bool = False) -> Iterator[tuple[Any, str]]:
     """Yield each document that is not empty, and its origin. Deep nesting is cut short, or refused."""
-    if sum(map(text.count, _VALUE_STARTS)) > MAX_VALUES:
+    if _has_too_many_values(text):
         raise InputError(f"{place}: more than the limit of about {MAX_VALUES:,} values; split it into files")
     try:
         for number, document in enumerate(_parse(text, place, cut_deep), 1):
@@ -55,6 +59,16 @@ def open_lists(document: Any, origin: str, depth: int = 0) -> Iterator[tuple[Jso
             api_version = item.get("apiVersion") or document.get("apiVersion")
             item = {**item, "apiVersion": api_version, "kind": kind.removesuffix("List")}
         yield from open_lists(item, f"{origin}, item {number}", depth + 1)
+
+
+def _has_too_many_values(text: str) -> bool:
+    """By its punctuation, which is quick to count, less that of embedded files."""
+    count = sum(map(text.count, _VALUE_STARTS))
+    if count > MAX_VALUES:
+        spans = map(re.Match.span, islice(_STRING.finditer(text), MAX_VALUES))
+        embedded = ((start, end) for start, end in spans if end - start > _LONG_STRING)
+        count -= sum(text.count(mark, *span) for span in embedded for mark in _VALUE_STARTS)
+    return count > MAX_VALUES
 
 
 def _parse(text: str, place: str, cut_deep: bool) -> Iterable[Any]:

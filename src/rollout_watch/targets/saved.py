@@ -48,4 +48,4 @@ def _unwrap(document: Any, origin: str) -> Iterator[Document]:
         if change in _CHANGES:
             document, deleted, watched = document.get("object"), change == "DELETED", True
     for obj, place in open_lists(document, origin):
-        yield Document(mark_if_cut(obj, obj), deleted, place, watched)
+        yield Document(mark_if_cut(obj), deleted, place, watched)

@@ -1,14 +1,9 @@
 """Bytes to text, however an editor or a shell saved them."""
 
-import io
 import json
-import re
 from pathlib import Path
 
 from rollout_watch.base.errors import InputError
-
-NO_BREAK_SPACE = "a no-break space (U+00A0) stands where YAML needs a plain one"
-_BESIDE_A_KEY = re.compile(r"[ -]*+(?:\xa0|[\w./-]++(?:\xa0+:|: *\xa0))")
 
 
 def decode(data: bytes | bytearray, place: str) -> str:
@@ -19,12 +14,6 @@ def decode(data: bytes | bytearray, place: str) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         problem = f"not valid {error.encoding.upper()} text; save it as UTF-8"
         raise InputError(f"{place}, line {line}: {problem}") from None
-
-
-def no_break_lines(text: str) -> set[int]:
-    """The lines, from 1, with a no-break space before or after a key, as text pasted from a page has."""
-    lines = io.StringIO(text) if "\xa0" in text else ()
-    return {number for number, line in enumerate(lines, 1) if _BESIDE_A_KEY.match(line)}
 
 
 def read_token(path: str) -> bytes:

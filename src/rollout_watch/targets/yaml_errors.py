@@ -6,7 +6,7 @@ from typing import Any
 
 from yaml import ScalarEvent
 
-from rollout_watch.targets.text import NO_BREAK_SPACE, no_break_lines
+from rollout_watch.targets.odd_spaces import ODD_SPACE, misplaced_spaces, name_of_space
 
 
 class Refusal(Exception):
@@ -22,9 +22,10 @@ def explain(error: Any, text: str) -> str:
     if isinstance(error, Refusal):
         return f"line {line + 1}: {error.problem}"
     start = error.context_mark.line if error.context and error.context_mark else line
+    slips = misplaced_spaces(text)
     # The parser stumbles only at the next key.
-    if slip := max((each for each in no_break_lines(text) if start <= each <= line + 1), default=None):
-        return f"line {slip}: {NO_BREAK_SPACE}"
+    if slip := max((each for each in slips if start <= each <= line + 1), default=None):
+        return f"line {slip}: {slips[slip]}"
     message = f"line {line + 1}: broken YAML: {error.problem}"
     if start != line:
         message += f" {error.context} that starts on line {start + 1}"
@@ -33,8 +34,8 @@ def explain(error: Any, text: str) -> str:
         return f"{message}; if this is a template, render it first"
     if source.lstrip(" ").startswith("\t"):
         return f"{message}; indent with spaces, not tabs"
-    if "\xa0" in source:
-        return f"{message}; this line has a no-break space"
+    if space := name_of_space(source):
+        return f"{message}; this line has {space}"
     if re.match(r"\s*//", source) or re.match(r"[\s{]*//", text):
         return f"{message}; // starts no comment in JSON or YAML"
     if source.startswith("```"):
@@ -42,15 +43,15 @@ def explain(error: Any, text: str) -> str:
     return message
 
 
-def refusing_no_break_spaces(next_event: Callable[[], Any], text: str) -> Callable[[], Any]:
+def refusing_odd_spaces(next_event: Callable[[], Any], text: str) -> Callable[[], Any]:
     """Beside a key, such a space often leaves valid YAML that means something else."""
-    lines = no_break_lines(text)
+    slips = misplaced_spaces(text)
 
     def checked() -> Any:
         event = next_event()
         is_plain = type(event) is ScalarEvent and not event.style
-        if is_plain and event.start_mark.line + 1 in lines and "\xa0" in event.value:
-            raise Refusal(NO_BREAK_SPACE, event)
+        if is_plain and (slip := slips.get(event.start_mark.line + 1)) and ODD_SPACE.search(event.value):
+            raise Refusal(slip, event)
         return event
 
-    return checked if lines else next_event
+    return checked if slips else next_event

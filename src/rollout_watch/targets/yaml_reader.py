@@ -14,7 +14,7 @@ from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, Se
 from rollout_watch.base import log
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.nesting import DEEPEST, TOO_DEEP
-from rollout_watch.targets.yaml_errors import Refusal, explain, refusing_no_break_spaces
+from rollout_watch.targets.yaml_errors import Refusal, explain, refusing_odd_spaces
 from rollout_watch.targets.yaml_scalars import as_key, resolve
 
 MAX_DEPTH = 200
@@ -62,7 +62,7 @@ def read_yaml(text: str, place: str, *, cut_deep: bool = False) -> Iterator[Any]
 class _Builder:
     def __init__(self, text: str, cut_deep: bool) -> None:
         self._cut_deep = cut_deep
-        self._next: Any = refusing_no_break_spaces(_Parser(text).get_event, text)
+        self._next: Any = refusing_odd_spaces(_Parser(text).get_event, text)
         self._anchors: dict[str, _Anchor] = {}
         self._built = 0
         self._aliased = 0
