@@ -151,6 +151,18 @@ async def test_events_are_heard_after_a_restore_although_some_were_let_go(scene)
     await wait.cause("Odd")
 
 
+@virtual_and_real
+async def test_a_large_event_is_kept_short_and_still_gives_its_cause(scene):
+    web = scene.apply(deployment, image=HOLD)
+    scene.warn(web, "Odd", "at first " + "x" * 500_000)
+    wait = await scene.follow(web)
+    await wait.cause("Odd")
+    (message,) = (cause.message for cause in wait.seen[-1].causes if cause.reason == "Odd")
+    assert message.startswith("at first")
+    informers = (await scene.tracker())._running().informers._informers["events"]
+    assert max(len(e.body["message"]) for each in informers for e in each.cache.objects.values()) == 4000
+
+
 @virtual
 async def test_one_object_keeps_its_newest_hundred_events(scene):
     web = scene.apply(deployment, image=HOLD)

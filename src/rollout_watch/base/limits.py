@@ -6,6 +6,7 @@ MOST_CAUSES = 20
 # Of one cause.
 MOST_EXAMPLES, MOST_NODES = 3, 10
 LONGEST_LOG_LINE = 16_384
+_LONGEST_EXCERPT = 4000
 
 
 def shorten(text: str, limit: int = LONGEST_MESSAGE) -> str:
@@ -14,3 +15,8 @@ def shorten(text: str, limit: int = LONGEST_MESSAGE) -> str:
         return text
     tail = limit // 4
     return f"{text[: limit - tail - 3]}...{text[-tail:]}"
+
+
+def excerpt(message: str) -> str:
+    """As much of a message as is worth searching. Take it before a pattern runs: a message can be 1 MB."""
+    return shorten(message, _LONGEST_EXCERPT)

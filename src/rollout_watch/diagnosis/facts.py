@@ -4,12 +4,13 @@ import math
 
 from msgspec import Struct, field
 
+from rollout_watch.base.limits import excerpt
 from rollout_watch.base.model import Json, Projection
 from rollout_watch.base.projection import keys, union
 from rollout_watch.base.timestamps import parse_time
 from rollout_watch.rules import POD_READS, Symptom, pod_symptoms
 from rollout_watch.rules.containers import STARTING_REASONS, Container, containers_of
-from rollout_watch.rules.fields import count, entries, excerpt, find_condition, integer, section, text, truth
+from rollout_watch.rules.fields import count, entries, find_condition, integer, section, text, truth
 from rollout_watch.rules.symptoms import past_crash
 from rollout_watch.watch.snapshot import Snapshot
 

@@ -43,7 +43,7 @@ class OwnerIndex:
         self.replica_set_topic = Topic(
             Kind("apps", "v1", "ReplicaSet"), Detail(facts.REPLICA_SET_READS), self._on_replica_set, _LOSS
         )
-        event, detail = Kind("", "v1", "Event"), Detail(facts.EVENT_READS)
+        event, detail = Kind("", "v1", "Event"), Detail(facts.EVENT_READS, shortens_message=True)
         self.event_topic = Topic(event, detail, partial(self._on_event, self.events), _LOSS, "type=Warning")
         # Two Normal Events, of which a cluster has far too many to read them all.
         self.pull_topic, self.kill_topic = (

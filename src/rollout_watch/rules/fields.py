@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from rollout_watch.base.limits import shorten
+from rollout_watch.base.limits import excerpt
 from rollout_watch.base.model import Json
 
 _EMPTY: Json = {}
@@ -79,11 +79,6 @@ def scalar(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return "null" if value is None else str(value)
-
-
-def excerpt(message: str) -> str:
-    """As much of a message as is worth searching. Take it before a pattern runs: a message can be 1 MB."""
-    return shorten(message, 10 * _LONGEST_QUOTE)
 
 
 def one_line(message: str) -> str:

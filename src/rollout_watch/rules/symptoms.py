@@ -5,10 +5,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from rollout_watch.base.limits import excerpt
 from rollout_watch.base.model import Json, Projection
 from rollout_watch.base.projection import keys, union
 from rollout_watch.rules.containers import CONTAINER_READS, STARTING_REASONS, Container, containers_of
-from rollout_watch.rules.fields import entries, excerpt, find_condition, integer, section, steady, text, truth
+from rollout_watch.rules.fields import entries, find_condition, integer, section, steady, text, truth
 from rollout_watch.rules.images import NAMED_PULL_ERRORS, is_same_image, pull_problem, quoted_image
 
 

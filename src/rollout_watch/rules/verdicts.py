@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from rollout_watch.base.limits import excerpt
 from rollout_watch.base.model import Awaited, Json, Status, Verdict
-from rollout_watch.rules.fields import dig, excerpt, integer, section, text
+from rollout_watch.rules.fields import dig, integer, section, text
 
 _CONTROLLER_HINT = "check that its controller is installed and running"
 _WORD = re.compile(r"[A-Za-z0-9]+")

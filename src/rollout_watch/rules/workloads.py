@@ -5,9 +5,10 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from rollout_watch.base.limits import excerpt
 from rollout_watch.base.model import Awaited, Cause, Json, Projection, Status, Verdict
 from rollout_watch.base.projection import keys, union
-from rollout_watch.rules.fields import count, entries, excerpt, find_condition, one_line, section, text, truth
+from rollout_watch.rules.fields import count, entries, find_condition, one_line, section, text, truth
 from rollout_watch.rules.rule import Context, Rule
 from rollout_watch.rules.verdicts import as_reason, current, failed, no_status, not_observed, paused, waiting
 

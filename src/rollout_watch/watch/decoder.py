@@ -10,6 +10,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Raw, Struct
 
+from rollout_watch.base.limits import excerpt
 from rollout_watch.base.model import Json, Projection
 from rollout_watch.base.nesting import cut_short, mark_if_cut
 from rollout_watch.base.pod_template import PodTemplate, read_template
@@ -62,6 +63,8 @@ class Detail(Struct, frozen=True):
     is_private: bool = False
     # An object is kept only if one of these wants it. With None, all are.
     keeps: frozenset[Callable[[Snapshot], bool]] | None = None
+    # For Events, whose `message` can be as large as any object.
+    shortens_message: bool = False
 
     def wants(self, snapshot: Snapshot) -> bool:
         return self.keeps is None or any(keeps(snapshot) for keeps in self.keeps)
@@ -71,7 +74,8 @@ class Detail(Struct, frozen=True):
         metadata_only = self.metadata_only and other.metadata_only
         keeps = None if self.keeps is None or other.keeps is None else self.keeps | other.keeps
         is_private = self.is_private and other.is_private
-        return Detail(reads, metadata_only, self.images or other.images, is_private, keeps)
+        shortens = self.shortens_message and other.shortens_message
+        return Detail(reads, metadata_only, self.images or other.images, is_private, keeps, shortens)
 
 
 METADATA = Detail({}, metadata_only=True)
@@ -147,7 +151,7 @@ class Decoder:
         self.wants = None if detail.keeps is None else detail.wants
         self._listed_before_compressing = _MANY if resource.name in ("pods", "replicasets.apps") else math.inf
         self._like = b""
-        self._reads_images = detail.images
+        self._reads_images, self._shortens_message = detail.images, detail.shortens_message
         kept = self._kept
         # Items of a list come without their type.
         types = {"apiVersion": resource.api_version, "kind": resource.kind}
@@ -234,6 +238,8 @@ class Decoder:
                     snapshot.plain_status_written = max(
                         snapshot.plain_status_written, parse_time(write.get("time"))
                     )
+        if self._shortens_message and type(message := body.get("message")) is str:
+            body["message"] = excerpt(message)
         if self._types:
             body.update(self._types)
         if self._keeps_annotations:
