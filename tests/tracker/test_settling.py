@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from rollout_watch import ClusterUnreachable
 from rollout_watch.kube.failures import TransportError
 from rollout_watch.status.overrides import TIMEOUT_ANNOTATION
 from tests.harness.objects import daemonset, deployment, pod, statefulset
@@ -241,13 +242,60 @@ async def test_pods_that_are_slow_to_list_are_read_before_a_pass_at_the_timeout(
     assert report.elapsed > 4 and not report.notes
 
 
+@pytest.mark.parametrize("plural", ["pods", "replicasets", "events"])
 @virtual
-async def test_a_pass_with_pods_that_never_came_says_so(scene):
+async def test_a_pass_with_pods_that_never_came_says_so(scene, plural):
     web, _ = await manual(scene)
-    scene.server.slow["pods"] = 600
+    scene.server.slow[plural] = 600
     report = await scene.outcome("ready", web, timeout=1)
     assert 11 <= report.elapsed < 12 and report.objects[0].assumed
-    assert "time ran out before pods had been read, so it is not known whether they stay up" in report.notes
+    assert any("it is not known whether they stay up" in note for note in report.notes)
+
+
+@virtual
+async def test_a_pod_that_had_crashed_is_not_vouched_for_without_its_events(scene):
+    web, (target,) = await manual(scene)
+    scene.report(target, running(), ready=True, restarts=3, last=exited(1, after=2))
+    scene.server.slow["events"] = 600
+    report = await scene.outcome("ready", web, timeout=30)
+    assert any("it is not known whether they stay up" in note for note in report.notes)
+
+
+@pytest.mark.parametrize("at", [3, 6, 9])
+@virtual
+async def test_a_pass_without_pods_rests_on_no_watch_that_died_meanwhile(scene, at):
+    web, (target,) = await manual(scene)
+    scene.server.slow["pods"] = 600
+    wait = await scene.follow(web, timeout=1)
+    await asyncio.sleep(at)
+    scene.server.silence("deployments")
+    scene.report(target, waiting("CrashLoopBackOff"), restarts=1, last=exited(1, after=2))
+    report = await wait.ends("timeout")
+    assert report.objects[0].message.startswith("0 of 1")
+
+
+@pytest.mark.parametrize("at", [3, 6, 10.9])
+@virtual
+async def test_a_reset_while_slow_pods_are_awaited_fails_no_release(scene, at):
+    web, _ = await manual(scene)
+    scene.server.slow["pods"] = 600
+    wait = await scene.follow(web, timeout=1)
+    await asyncio.sleep(at)
+    scene.server.send(TransportError("reset"), "deployments")
+    await wait.ends("ready")
+
+
+@virtual
+async def test_a_server_that_goes_while_slow_pods_are_awaited_is_an_error(scene):
+    web, _ = await manual(scene)
+    scene.server.slow["pods"] = 600
+    began, wait = now(), await scene.follow(web, timeout=1)
+    await asyncio.sleep(6)
+    scene.server.down_until = now() + 1000
+    scene.server.send(TransportError("reset"), "deployments")
+    with pytest.raises(ClusterUnreachable):
+        await wait.ends("ready")
+    assert now() - began < 15
 
 
 @pytest.mark.parametrize("skew", [-600, 600])

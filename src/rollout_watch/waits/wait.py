@@ -92,6 +92,7 @@ class Wait:
         self._namespaces = MissingNamespaces(cluster, self._parts)
         self._look_again_at = math.inf
         self._resumed_at: float | None = None
+        self._awaits_pods_until = -math.inf
         self._scope = anyio.CancelScope()
         self._said_nothing_matches = self._said_image_is_unused = False
         self._notes: dict[str, None] = {}
@@ -106,7 +107,8 @@ class Wait:
     @property
     def _last_moment(self) -> float:
         overtime = _OVERTIME if self._resumed_at != self._deadline else _LOOK_PATIENCE
-        return self._deadline + (_LOOK_LIMIT if self._options.timeout == 0 else overtime)
+        usual = self._deadline + (_LOOK_LIMIT if self._options.timeout == 0 else overtime)
+        return max(usual, self._awaits_pods_until + _OVERTIME)
 
     def interrupt(self) -> None:
         self._scope.cancel()
@@ -235,7 +237,7 @@ class Wait:
         is_current = proof.is_fresh(self._parts, recently)
         is_confirming = self._all_met() and moment >= self._stable_at()
         if is_confirming and is_current and moment < self._deadline + _PODS_PATIENCE:
-            self._look_again_at = self._deadline + _PODS_PATIENCE
+            self._look_again_at = self._awaits_pods_until = self._deadline + _PODS_PATIENCE
             return None
         is_confirming |= observation.is_superseded() or any(p.evidence.is_looking_up for p in self._parts)
         could_time_out = failure is None and not is_confirming and observation.records_are_fresh(recently)
@@ -286,11 +288,17 @@ class Wait:
         is_proven &= self._observation.records_are_fresh(as_of)
         if proof.evidence_agrees(self._observation, as_of, self._started_at):
             return is_proven
-        is_last_look = is_proven and moment >= self._deadline + _PODS_PATIENCE and self._all_met()
-        if is_last_look and proof.evidence_agrees(self._observation, as_of, self._started_at, of_pods=False):
+        return is_proven and self._passes_without_pods(moment, as_of)
+
+    def _passes_without_pods(self, moment: float, as_of: float) -> bool:
+        """Only the statuses speak then, and a watch of theirs may have died while pods were awaited."""
+        give_up_at = self._deadline + _PODS_PATIENCE
+        if moment < give_up_at or not (self._all_met() and self._is_fresh(give_up_at)):
+            return False
+        as_of = max(as_of, give_up_at - proof.JUST_NOW)
+        if passes := proof.evidence_agrees(self._observation, as_of, self._started_at, of_pods=False):
             self._note("time ran out before the view of pods could be confirmed")
-            return True
-        return False
+        return passes
 
     def _report(self, outcome: Outcome, error: RolloutWatchError | None) -> Report:
         options = self._options

@@ -20,7 +20,10 @@ ROUNDING = 1.0
 _TIME_FOR_PROOF = 10.0
 _UNREADABLE = "pods cannot be read, so it is not known whether they stay up"
 _OUT_OF_TIME = "time ran out before new pods had stayed up for the settle time; they showed no bad sign"
-_UNREAD = "time ran out before pods had been read, so it is not known whether they stay up"
+_UNREAD = (
+    "time ran out before pods, their ReplicaSets and Events had all been read, "
+    "so it is not known whether they stay up"
+)
 _UNANSWERED = "a status was last written before its object's spec changed, and names no generation"
 
 
@@ -66,7 +69,7 @@ def stayed_up(
             return Assessment(verdict, True, note=note)
         return Assessment(verdict, True, due=due, follows_pods=True, note=note)
     if subject.is_out_of_time and not held.is_bad_sign:
-        note = _UNREAD if uptime is None else _OUT_OF_TIME
+        note = _UNREAD if uptime is None or uptime.is_stale else _OUT_OF_TIME
         return Assessment(replace(verdict, assumed=True), True, follows_pods=True, note=note)
     message = f"{verdict.message}; settling, {held.why}"
     causes = uptime.causes if uptime is not None else ()
