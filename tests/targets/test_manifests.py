@@ -95,7 +95,7 @@ def test_a_key_that_replaces_a_value_is_warned_of(tmp_path, caplog, content, nam
     assert "hunter2" not in caplog.text
 
 
-@pytest.mark.parametrize("line", range(1, 9))
+@pytest.mark.parametrize("line", range(1, 6))
 @pytest.mark.parametrize("slip", [":\xa0", "\xa0: ", ": \xa0"])
 def test_a_no_break_space_beside_a_key_is_named(tmp_path, line, slip):
     lines = manifest("a", "spec:\n  containers:\n  - name: x\nstatus: {}\n").split("\n")
@@ -117,12 +117,38 @@ def test_a_no_break_space_beside_a_key_is_named(tmp_path, line, slip):
         ("apiVersion: v1\nkind: Pod~\nmetadata:\n  name: a\n", 2),
         ("apiVersion: v1\nkind: Pod~# ours\nmetadata:\n  name: a\n", 2),
         ("apiVersion: v1\n~\nkind: Pod\nmetadata:\n  name: a\n", 2),
+        ("apiVersion: v1\nkind: Pod\nmetadata: {name: a,~namespace: shop}\n", 3),
+        ("apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\n  namespace ~: shop\n", 5),
+        ("apiVersion: v1\rkind: Pod\rmetadata:\r  name: a\r  ~namespace: shop\r", 5),
+        ("kind: List\nitems:\n- apiVersion: v1\n  kind: Pod\n  metadata: {name: a, ~namespace: b}\n", 5),
         ("---~\napiVersion: v1\nkind: Pod\nmetadata:\n  name: a\n", 1),
     ],
 )
 def test_any_odd_space_that_changes_the_meaning_is_named(tmp_path, space, name, text, line):
     with pytest.raises(InputError, match=f"line {line}: {name} space"):
         read(save(tmp_path, text.replace("~", space)))
+
+
+@pytest.mark.parametrize("slip", [":\xa0x", "\xa0: x", ": \xa0x"])
+def test_an_odd_space_that_leaves_the_object_the_same_is_warned_of(tmp_path, caplog, slip):
+    assert names(save(tmp_path, manifest("a", f"spec:\n  containers:\n  - name{slip}\n"))) == ["a"]
+    (message,) = caplog.messages
+    assert "a no-break space (U+00A0)" in message and "line=7" in message
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "data:\n  kind: 定期\u3000バッチ\n",
+        "data:\n  namespace: Mon\xa0espace\n",
+        "data:\n  text:\n    \u3000本文\n",
+        "args:\n- 注意:\u3000再起動します\n",
+        "args:\n- \u200bสวัสดี\n",
+    ],
+)
+def test_prose_may_have_odd_spaces(tmp_path, caplog, prose):
+    assert names(save(tmp_path, manifest("a", prose))) == ["a"]
+    assert not caplog.messages
 
 
 def test_a_value_may_begin_with_an_ideographic_space(tmp_path):
@@ -283,7 +309,16 @@ def test_size_limit(tmp_path, monkeypatch):
         read(save(tmp_path, manifest("a", "#" * 2**20)))
 
 
-@pytest.mark.parametrize("values", ["[" + "{}," * 100 + "]", "\n" + "- a\n" * 100, "\n" + "-\n" * 100])
+@pytest.mark.parametrize(
+    "values",
+    [
+        "[" + "{}," * 100 + "]",
+        "\n" + "- a\n" * 100,
+        "\n" + "-\n" * 100,
+        "# see <docs>\n" + "  - a\n" * 100,
+        '[3.5", ' + "1, " * 100 + "]",
+    ],
+)
 def test_value_limit(tmp_path, monkeypatch, values):
     monkeypatch.setattr(documents, "MAX_VALUES", 100)
     with pytest.raises(InputError, match="limit of about 100 values"):

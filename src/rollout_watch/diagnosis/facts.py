@@ -208,7 +208,9 @@ def read_event(snapshot: Snapshot) -> ObjectEvent:
     about = section(event, "involvedObject")
     pod = text(about, "name") if about.get("kind") == "Pod" else ""
     container = text(about, "fieldPath").partition("{")[2].rstrip("}")
-    return ObjectEvent(snapshot.key[1], reason, excerpt(text(event, "message")), first, last, pod, container)
+    # It comes whole if Events are themselves a target.
+    message = excerpt(text(event, "message"))
+    return ObjectEvent(snapshot.key[1], reason, message, first, last, pod, container)
 
 
 def node_is_ready(snapshot: Snapshot) -> bool:

@@ -18,7 +18,10 @@ from rollout_watch.targets.yaml_scalars import resolve
 MAX_VALUES = 5_000_000
 _VALUE_STARTS = (":", ",", "[", "{", "- ", "-\n", "-\r", "? ")
 # A string in double quotes, or a block of YAML.
-_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[|>][-+0-9]*+\r?\n( ++).*+(?:\n(?:\1.*+|\r?(?=\n)))*+')
+_STRING = re.compile(
+    r'"(?<![^\s\[{,:]")(?:[^"\\\n]++|\\.)*+"?'
+    r"|[|>](?<= .)[-+0-9]*+\r?\n( ++).*+(?:\n(?:\1.*+|\r?(?=\n)))*+"
+)
 _LONG_STRING = 200
 _MAX_LIST_DEPTH = 100
 _BLANK = re.compile(r"[ \t\r\n\ufeff]*")

@@ -14,7 +14,8 @@ from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, Se
 from rollout_watch.base import log
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.nesting import DEEPEST, TOO_DEEP
-from rollout_watch.targets.yaml_errors import Refusal, explain, refusing_odd_spaces
+from rollout_watch.targets.odd_spaces import has_odd_spaces, name_of_space
+from rollout_watch.targets.yaml_errors import OddScalars, Refusal, explain
 from rollout_watch.targets.yaml_scalars import as_key, resolve
 
 MAX_DEPTH = 200
@@ -57,12 +58,16 @@ def read_yaml(text: str, place: str, *, cut_deep: bool = False) -> Iterator[Any]
         log.warning("a key is given twice; as for kubectl, only the later counts", file=place, lines=lines)
     if builder.unseparated:
         log.warning("objects lack a --- between them; kubectl applies only the last", file=place)
+    if builder.odd_scalars.doubtful:
+        scalar, line = builder.odd_scalars.doubtful
+        log.warning(f"to YAML, {name_of_space(scalar)} is part of a key or value", file=place, line=line + 1)
 
 
 class _Builder:
     def __init__(self, text: str, cut_deep: bool) -> None:
         self._cut_deep = cut_deep
-        self._next: Any = refusing_odd_spaces(_Parser(text).get_event, text)
+        self.odd_scalars, next_event = OddScalars(), _Parser(text).get_event
+        self._next: Any = self.odd_scalars.noting(next_event) if has_odd_spaces(text) else next_event
         self._anchors: dict[str, _Anchor] = {}
         self._built = 0
         self._aliased = 0
@@ -80,7 +85,8 @@ class _Builder:
             self._anchors.clear()
             document = self._node(self._next(), 0)
             self._next()
-            yield from self._split(document)
+            self.odd_scalars.check(objects := self._split(document))
+            yield from objects
 
     def _split(self, last: Any) -> list[Any]:
         """`kubectl rollout restart -o yaml` prints its objects as one document."""
@@ -114,16 +120,21 @@ class _Builder:
     def _alias(self, event: Any, depth: int) -> Any:
         anchor = self._anchors.get(event.anchor)
         if anchor is None:
-            raise Refusal("an alias (*) has no finished anchor (&) before it in this document", event)
+            raise Refusal(
+                "an alias (*) has no finished anchor (&) before it in this document", event.start_mark.line
+            )
         self._aliased += anchor.size
         if self._aliased > MAX_ALIASED_VALUES:
-            raise Refusal(f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values", event)
+            raise Refusal(
+                f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values",
+                event.start_mark.line,
+            )
         self._reach(depth + anchor.height, event)
         return anchor.value
 
     def _reach(self, depth: int, event: Any) -> None:
         if depth > MAX_DEPTH:
-            raise Refusal(f"nested deeper than the limit of {MAX_DEPTH} levels", event)
+            raise Refusal(f"nested deeper than the limit of {MAX_DEPTH} levels", event.start_mark.line)
         if depth > self._deepest:
             self._deepest = depth
 
@@ -187,7 +198,7 @@ def _scalar(event: Any) -> Any:
         try:
             return base64.b64decode(event.value).decode(errors="replace")
         except ValueError:
-            raise Refusal("a !!binary value is not base64", event) from None
+            raise Refusal("a !!binary value is not base64", event.start_mark.line) from None
     return event.value
 
 
@@ -199,5 +210,5 @@ def _merge(mapping: dict[str, Any], value: Any, event: Any) -> None:
     # For kubectl, against the YAML specification, merged keys replace those written above the `<<`.
     for source in reversed(value) if isinstance(value, list) else [value]:
         if not isinstance(source, dict):
-            raise Refusal("a merge key (<<) needs a mapping or a list of mappings", event)
+            raise Refusal("a merge key (<<) needs a mapping or a list of mappings", event.start_mark.line)
         mapping.update(source)
