@@ -237,9 +237,9 @@ async def test_pods_that_are_slow_to_list_are_read_before_a_pass_at_the_timeout(
     scene.report(target, running(30), ready=True)
     if restarts:
         scene.report(target, running(), ready=True, restarts=restarts, last=exited(1, after=2))
-    scene.server.slow["pods"] = 4
+    scene.server.slow["pods"] = 3.2
     report = await scene.outcome(outcome, web, timeout=1)
-    assert report.elapsed > 4 and not report.notes
+    assert report.elapsed > 3.2 and not report.notes
 
 
 @pytest.mark.parametrize("plural", ["pods", "replicasets", "events"])
@@ -272,6 +272,19 @@ async def test_a_pass_without_pods_rests_on_no_watch_that_died_meanwhile(scene, 
     scene.report(target, waiting("CrashLoopBackOff"), restarts=1, last=exited(1, after=2))
     report = await wait.ends("timeout")
     assert report.objects[0].message.startswith("0 of 1")
+
+
+@virtual
+async def test_a_pass_at_the_timeout_keeps_its_note_until_more_is_proven(scene):
+    """Late pods can make a workload look settled that, behind a dead watch, has replaced them all."""
+    web = await scene.healthy(deployment, image=YOUNG)
+    scene.server.slow |= {"pods": 4, "replicasets": 4}
+    wait = await scene.follow(web, timeout=1)
+    await asyncio.sleep(3)
+    scene.server.silence("deployments")
+    scene.apply(deployment, image=f"{YOUNG}.1")
+    report = await wait.ends("ready")
+    assert report.objects[0].assumed and any("time ran out" in note for note in report.notes)
 
 
 @pytest.mark.parametrize("at", [3, 6, 10.9])

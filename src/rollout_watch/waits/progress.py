@@ -165,7 +165,7 @@ class Progress:
             self.changes.notify(
                 Change(ref, verdict, snapshot, earlier, seen, is_settling=assessment.is_settling)
             )
-        self.tally.count(member, assessment, before, disturbs=disturbs)
+        self.tally.count(member, assessment, last, before, disturbs=disturbs)
         if self.assessed:
             self.assessed.notify(member)
         if self._pending:

@@ -49,7 +49,13 @@ class Tally:
         return self.met_since > self.first_look_at
 
     def count(
-        self, member: Member, assessment: Assessment, before: Snapshot | None, *, disturbs: bool
+        self,
+        member: Member,
+        assessment: Assessment,
+        last: Assessment | None,
+        before: Snapshot | None,
+        *,
+        disturbs: bool,
     ) -> None:
         key, snapshot = member.record.key, member.record.snapshot
         has_lapsed = _may_have_lapsed(before, snapshot)
@@ -62,7 +68,7 @@ class Tally:
         if assessment.met and not member.is_ghost:
             if member.met_at is None:
                 self._met += 1
-            elif not has_lapsed:
+            elif not (has_lapsed or _claims_more(last, assessment)):
                 return
             member.met_at = now()
             if self.first_look_at < math.inf and snapshot is not None and snapshot is before:
@@ -92,6 +98,11 @@ class Tally:
             self._met -= 1
         if self.unmet == len(self.failed):
             self._wakeups.notify()
+
+
+def _claims_more(last: Assessment | None, assessment: Assessment) -> bool:
+    """The proof of a pass with a reservation does not cover one without."""
+    return last is not None and last.note is not None and last.verdict.assumed and assessment.note is None
 
 
 def _may_have_lapsed(before: Snapshot | None, snapshot: Snapshot | None) -> bool:
