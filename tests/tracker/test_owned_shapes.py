@@ -161,7 +161,9 @@ async def test_owners_of_nothing_in_many_namespaces_cost_a_few_requests(scene):
 async def test_the_right_to_the_named_owner_alone_is_enough_of_its_kind(scene):
     child(scene, db := custom(scene), image=HOLD)
     workloads = rbac.rule("deployments.apps,statefulsets.apps,daemonsets.apps")
-    rules = [rbac.rule(f"databases.{GROUP}", names=["db"]), workloads]
+    # Other tests may have installed these workload kinds in the shared cluster.
+    optional = [rbac.rule("*.apps.kruise.io"), rbac.rule("rollouts.argoproj.io")]
+    rules = [rbac.rule(f"databases.{GROUP}", names=["db"]), workloads, *optional]
     scene.kubeconfig = scene.cluster.user(scene.namespace, rules).kubeconfig
     wait = await scene.follow(db, settle=0)
     await wait.until(lambda event: event.reason == "OwnedNotReady")
