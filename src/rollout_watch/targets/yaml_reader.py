@@ -14,8 +14,8 @@ from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, Se
 from rollout_watch.base import log
 from rollout_watch.base.errors import InputError
 from rollout_watch.base.nesting import DEEPEST, TOO_DEEP
-from rollout_watch.targets.odd_spaces import has_odd_spaces, name_of_space
-from rollout_watch.targets.yaml_errors import OddScalars, Refusal, explain
+from rollout_watch.targets.odd_spaces import OddScalars, has_odd_spaces, name_of_space
+from rollout_watch.targets.yaml_errors import Refusal, explain
 from rollout_watch.targets.yaml_scalars import as_key, resolve
 
 MAX_DEPTH = 200
@@ -85,7 +85,9 @@ class _Builder:
             self._anchors.clear()
             document = self._node(self._next(), 0)
             self._next()
-            self.odd_scalars.check(objects := self._split(document))
+            objects = self._split(document)
+            if slip := self.odd_scalars.end_document(objects):
+                raise Refusal(*slip)
             yield from objects
 
     def _split(self, last: Any) -> list[Any]:

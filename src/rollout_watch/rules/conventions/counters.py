@@ -27,6 +27,7 @@ _SIZES = (
     "clusterSize",
 )
 _COUNTED = {*_ARRIVED, *_ON_THE_WAY, *_MISSING, "desired", "expected", "failed", "replicas"}
+_WITH_FRACTIONS = {*_ARRIVED, *_SIZES, "pods", "status"}
 _FRACTION = re.compile(r"(\d{1,9}) ?/ ?(\d{1,9})")
 
 SPEC_COUNTERS = _SIZES
@@ -73,7 +74,7 @@ def read_counters(status: Json, spec: Json, path: str) -> Iterator[Finding]:
 
 
 def holds_a_fraction(key: str) -> bool:
-    return any(word in _ARRIVED or word in (*_SIZES, "pods", "status") for word in tokens(key))
+    return not _WITH_FRACTIONS.isdisjoint(tokens(key))
 
 
 def is_counter(key: str) -> bool:
