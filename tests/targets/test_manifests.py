@@ -95,14 +95,24 @@ def test_a_key_that_replaces_a_value_is_warned_of(tmp_path, caplog, content, nam
     assert "hunter2" not in caplog.text
 
 
-@pytest.mark.parametrize("line", range(1, 6))
+@pytest.mark.parametrize("line", range(1, 9))
 @pytest.mark.parametrize("slip", [":\xa0", "\xa0: ", ": \xa0"])
-def test_a_no_break_space_beside_a_key_is_named(tmp_path, line, slip):
+def test_a_no_break_space_beside_a_key_is_named(tmp_path, caplog, line, slip):
     lines = manifest("a", "spec:\n  containers:\n  - name: x\nstatus: {}\n").split("\n")
     key, _, value = lines[line - 1].partition(":")
     lines[line - 1] = key + slip + value.strip()
-    with pytest.raises(InputError, match=f"line {line}: a no-break space"):
-        read(save(tmp_path, "\n".join(lines)))
+    path = save(tmp_path, "\n".join(lines))
+    # These leave valid YAML that names the same object.
+    if (line, slip) == (8, ": \xa0"):
+        # It stands before `{}`, which does not look like a key.
+        assert names(path) == ["a"] and not caplog.messages
+    elif line == 7 or (line, slip) == (6, "\xa0: "):
+        assert names(path) == ["a"]
+        (message,) = caplog.messages
+        assert "a no-break space (U+00A0)" in message and f"line={line}" in message
+    else:
+        with pytest.raises(InputError, match=f"line {line}: a no-break space"):
+            read(path)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,10 @@ from tests.harness.objects import daemonset, deployment, pod, statefulset
 from tests.virtual import MANUAL, exited, now, reasons, running, virtual, virtual_and_real, waiting
 
 YOUNG = "registry.example.com/young:v1"
+UNREAD = (
+    "time ran out before pods, their ReplicaSets and Events had all been read, "
+    "so it is not known whether they stay up"
+)
 LIVENESS = "Liveness probe failed: no database"
 
 
@@ -249,7 +253,7 @@ async def test_a_pass_with_pods_that_never_came_says_so(scene, plural):
     scene.server.slow[plural] = 600
     report = await scene.outcome("ready", web, timeout=1)
     assert 11 <= report.elapsed < 12 and report.objects[0].assumed
-    assert any("it is not known whether they stay up" in note for note in report.notes)
+    assert UNREAD in report.notes
 
 
 @virtual
@@ -258,7 +262,7 @@ async def test_a_pod_that_had_crashed_is_not_vouched_for_without_its_events(scen
     scene.report(target, running(), ready=True, restarts=3, last=exited(1, after=2))
     scene.server.slow["events"] = 600
     report = await scene.outcome("ready", web, timeout=30)
-    assert any("it is not known whether they stay up" in note for note in report.notes)
+    assert UNREAD in report.notes
 
 
 @pytest.mark.parametrize("at", [3, 6, 9])
